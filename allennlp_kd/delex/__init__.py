@@ -1,0 +1,1 @@
+"""Entity taggers, linking and views. Nothing here imports AllenNLP."""

@@ -1,0 +1,105 @@
+"""From texts to the mentions that a set of views needs, through the cache."""
+
+from collections.abc import Sequence
+from typing import Optional, Union
+
+from allennlp_kd.delex.cache import Cache
+from allennlp_kd.delex.figer_types import TYPES, coarse_type_of_path
+from allennlp_kd.delex.linking import occurrences
+from allennlp_kd.delex.mentions import VALUES, Mention, coarse_type
+from allennlp_kd.delex.recognizers import Labelled, SpacyRecognizer, TransformerRecognizer
+from allennlp_kd.delex.typer import Typer
+from allennlp_kd.delex.views import check_view
+from allennlp_kd.errors import InputError, suggestion
+
+DEFAULT_TAGGER = "en_core_web_sm"
+DEFAULT_TYPER = "distilbert/distilbert-base-uncased"
+
+
+class Tagger:
+    """Tags texts for all of `views` at once. A model is loaded only when the cache lacks its answer.
+
+    `tagger` is a spaCy model's name or folder, or `hf:NAME` for a Hugging Face token classifier.
+    `typer` is a masked language model. `cache` is a folder: by default `$ALLENNLP_KD_CACHE`, or else
+    `~/.cache/allennlp_kd`.
+    """
+
+    def __init__(
+        self,
+        views: Sequence[str],
+        tagger: str = DEFAULT_TAGGER,
+        typer: str = DEFAULT_TYPER,
+        cache: Optional[str] = None,
+    ) -> None:
+        for view in views:
+            check_view(view)
+        self.needed = any(view != "lexical" for view in views)
+        self._cache = Cache(cache)
+        self._recognizer: Union[SpacyRecognizer, TransformerRecognizer] = (
+            TransformerRecognizer(tagger[3:]) if tagger.startswith("hf:") else SpacyRecognizer(tagger)
+        )
+        self._typer = Typer(typer, self._cache) if any(view.startswith("figer") for view in views) else None
+
+    def check(self) -> None:
+        """Raises now the `InputError` that a missing model would raise in the middle of tagging."""
+        if self.needed:
+            self._recognizer.check()
+        if self._typer:
+            self._typer.check()
+
+    def tag(self, texts: Sequence[str]) -> list[tuple[Mention, ...]]:
+        """Each text's mentions, in reading order and without overlaps."""
+        if not self.needed:
+            return [() for _ in texts]
+        entities = self._cache.fetch(self._recognizer.identity, texts, self._recognizer, "Finding entities")
+        mentions = self._mentions(entities)
+        return [mentions[text] for text in texts]
+
+    def locate(self, text: str, entities: Sequence[tuple[str, str]]) -> tuple[Mention, ...]:
+        """Mentions for tags made elsewhere: every place in `text` that has one of the (surface, type) pairs.
+
+        A type is a tagger's label or a FIGER path. Longer surfaces win, and absent ones are passed over.
+        """
+        if not self.needed:
+            return ()
+        spans: list[Labelled] = []
+        for surface, label in sorted(entities, key=lambda entity: -len(entity[0])):
+            surface, label = surface.strip(), _checked_label(surface, label)
+            if not surface:
+                continue
+            # The second search serves scripts that put no spaces between words.
+            places = list(occurrences(text, surface))
+            if not places and not surface.isascii() and surface in text:
+                places = [(text.index(surface), text.index(surface) + len(surface))]
+            for start, end in places:
+                if all(end <= other[0] or start >= other[1] for other in spans):
+                    spans.append((start, end, label))
+        return self._mentions({text: sorted(spans)})[text]
+
+    def _mentions(self, entities: dict[str, list[Labelled]]) -> dict[str, tuple[Mention, ...]]:
+        kinds = {span[2] for spans in entities.values() for span in spans}
+        types = {kind: coarse_type_of_path(kind) if kind in TYPES else coarse_type(kind) for kind in kinds}
+        paths: dict[tuple[str, int], str] = {}
+        if self._typer:
+            names = [
+                (text, start, end, label)
+                for text, spans in entities.items()
+                for start, end, label in spans
+                if types[label] not in VALUES
+            ]
+            paths = {(text, start): label for text, start, _, label in names if label in TYPES}
+            untyped = [name for name in names if name[3] not in TYPES]
+            paths.update(zip((name[:2] for name in untyped), self._typer(untyped), strict=True))
+        return {
+            text: tuple(Mention(i, j, types[label], paths.get((text, i))) for i, j, label in spans)
+            for text, spans in entities.items()
+        }
+
+
+def _checked_label(surface: str, label: str) -> str:
+    label = label.strip().lower()
+    if label.startswith("/") and label not in TYPES:
+        raise InputError(f"The entity {surface!r} has {label!r}, no FIGER type. {suggestion(label, TYPES)}")
+    if not coarse_type(label):
+        raise InputError(f"The entity {surface!r} has no type. Give one, such as PERSON or /person/author.")
+    return label
