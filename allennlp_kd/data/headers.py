@@ -1,0 +1,82 @@
+"""Finds a table's header row, and pairs the cells below it with their headers."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from allennlp_kd.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+HEADER_SEARCH_ROWS = 50
+
+
+class Record(NamedTuple):
+    cells: dict[str, Any]
+    where: str
+
+
+def header_key(header: Any) -> str:
+    """What is left of a header or a label without its case, spaces, underscores and inner hyphens."""
+    return re.sub(r"[\s_\ufeff\u200b]+|(?<=[^\W\d])-(?=\w)", "", str(header).casefold())
+
+
+def is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    # pandas writes a missing value as NaN, the one value that differs from itself.
+    return cell is None or (isinstance(cell, float) and cell != cell)
+
+
+def find_header(rows: Sequence[Sequence[Any]], known: Collection[str]) -> tuple[int, int]:
+    """The index of the row with the most `known` headers, and how many it has.
+
+    Without any, the first of the fullest rows: a message can then list the file's columns, not its title.
+    """
+    scores = [len({key for cell in row if (key := header_key(cell)) in known}) for row in rows]
+    if any(scores):
+        return scores.index(max(scores)), max(scores)
+    widths = [sum(not is_blank(cell) for cell in row) for row in rows] or [0]
+    return widths.index(max(widths)), 0
+
+
+def unique_headers(header: Sequence[Any], known: Collection[str], where: str) -> list[str]:
+    """The headers as written, with a suffix on each repeat of one that we don't read."""
+    names: list[str] = []
+    seen: set[str] = set()
+    for position, cell in enumerate(header, 1):
+        name = "" if cell is None else str(cell)
+        key = header_key(name)
+        if key in known and key in seen:
+            raise InputError(f"{where}: two columns are named {name.strip()!r}. Rename or delete one.")
+        seen.add(key)
+        names.append(f"{name} (column {position})".strip() if name in names else name)
+    return names
+
+
+def under_header(
+    rows: Iterable[tuple[str, Sequence[Any]]], index: int, known: Collection[str]
+) -> Iterator[Record]:
+    """The records below row `index` of (place, cells) pairs. Empty rows are not records."""
+    header: Sequence[Any] = ()
+    names: list[str] = []
+    named_width = 0
+    for position, (where, cells) in enumerate(rows):
+        filled = [column for column, cell in enumerate(cells, 1) if not is_blank(cell)]
+        if not filled:
+            continue
+        if position < index:
+            if len(filled) > 1:
+                logger.warning("%s is above the header row, and was read as a title.", where)
+        elif position == index:
+            header, names, named_width = cells, unique_headers(cells, known, where), filled[-1]
+        elif named_width > 1 and cells == header:
+            logger.warning("%s repeats the header row, and was skipped.", where)
+        elif len(cells) < named_width or filled[-1] > len(names):
+            raise InputError(
+                f"{where} has {len(cells)} cell(s), but the header has {len(names)}. Give every row one cell "
+                "per column, and put double quotes round a text that holds a separator or a line break."
+            )
+        else:
+            yield Record(dict(zip(names, [*cells, *[""] * (len(names) - len(cells))], strict=False)), where)

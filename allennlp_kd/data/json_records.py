@@ -1,0 +1,72 @@
+"""JSON lines, or a JSON array of objects."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from allennlp_kd.data.delimited import MAX_FIELD_CHARACTERS
+from allennlp_kd.data.headers import Record, unique_headers
+from allennlp_kd.errors import InputError
+
+MAX_JSON_DEPTH = 100
+
+JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{\]])""")
+_VALUE_START = re.compile(r"[^\s\ufeff]")
+
+
+def json_records(text: str, name: str, known: Collection[str]) -> Iterator[Record]:
+    where = name
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        cells = dict(pairs)
+        if len(cells) < len(pairs):
+            unique_headers([key for key, _ in pairs], known, where)
+        return cells
+
+    decoder = json.JSONDecoder(object_pairs_hook=as_object, strict=False)
+    line_end = "\n" if "\n" in text else "\r"
+    line, start, end = 1, 0, 0
+    while found := _VALUE_START.search(text, end):
+        line += text.count(line_end, start, found.start())
+        start, where = found.start(), f"{name}, line {line}"
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise _too_deep(where) from None
+        except ValueError as error:
+            raise InputError(
+                f"{where}: the JSON that starts here is not valid ({error}). "
+                "Write one object on each line, or one array of objects."
+            ) from error
+        if isinstance(value, list):
+            for number, item in enumerate(value, 1):
+                yield _record(item, f"{name}, record {number}")
+        else:
+            yield _record(value, where)
+
+
+def _record(value: Any, where: str) -> Record:
+    if not isinstance(value, dict):
+        raise InputError(f'{where}: {value!r:.60} is not a JSON object. Write each row as {{"text": ...}}.')
+    level: list[Any] = list(value.values())
+    for _ in range(MAX_JSON_DEPTH):
+        deeper: list[Any] = []
+        for item in level:
+            if isinstance(item, str):
+                if len(item) > MAX_FIELD_CHARACTERS:
+                    raise InputError(
+                        f"{where}: a text is over the limit of {MAX_FIELD_CHARACTERS:,} characters. Shorten it."
+                    )
+            elif isinstance(item, (list, dict)):
+                deeper.extend(item.values() if isinstance(item, dict) else item)
+        if not deeper:
+            return Record(value, where)
+        level = deeper
+    raise _too_deep(where)
+
+
+def _too_deep(where: str) -> InputError:
+    return InputError(
+        f"{where}: the JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels. Flatten it."
+    )

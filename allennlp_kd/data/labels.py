@@ -1,0 +1,123 @@
+"""Label sets, the usual spellings of their labels, and the mappings between FEVER's and FNC's."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Optional
+
+from allennlp_kd.data.headers import header_key
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+
+STANCE = ("favor", "against", "none")
+FEVER = ("supports", "refutes", "nei")
+FNC = ("agree", "disagree", "discuss", "unrelated")
+
+
+def _spellings(names: Sequence[str], *others: str) -> dict[str, str]:
+    pairs = zip(names, others, strict=True)
+    return {header_key(word): name for name, words in pairs for word in [name, *words.split(",")]}
+
+
+_SPELLINGS: dict[tuple[str, ...], dict[str, str]] = {
+    STANCE: _spellings(
+        STANCE,
+        "favour, favors, favours, in favor, in favour, pro, for, support, supports, argument for",
+        "con, contra, anti, oppose, opposes, opposed, argument against",
+        "neutral, neither, no stance, no argument",
+    ),
+    FEVER: _spellings(
+        FEVER,
+        "support, supported",
+        "refute, refuted",
+        "not enough info, not enough information, not enough evidence, no info, neutral",
+    ),
+    FNC: _spellings(FNC, "agrees", "disagrees", "discusses", "not related"),
+}
+_FNC_TO_FEVER = {"agree": "supports", "disagree": "refutes", "discuss": "nei", "unrelated": "nei"}
+_FEVER_TO_FNC = {"supports": "agree", "refutes": "disagree"}
+_NEI_TO_FNC = {"retrieved": "discuss", "random": "unrelated"}
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    names: tuple[str, ...]
+    ignored: tuple[str, ...] = ()
+    """Labels whose rows the task leaves out."""
+
+    def resolve(self, row: Row) -> Optional[str]:
+        """The row's label under its name in this set, or None if the label is an ignored one."""
+        if not row.label:
+            raise InputError(
+                f"{row.where}: this row has no label. Give it one of {', '.join(self.names)}, or delete it. "
+                """If the labels are under another header, use --set columns='{"label": "ITS HEADER"}'."""
+            )
+        name = _name_in((*self.names, *self.ignored), row.label, row.evidence_source)
+        if name is not None:
+            return name if name in self.names else None
+        if _kind(self.names) == FNC and _SPELLINGS[FEVER].get(header_key(row.label)) == "nei":
+            raise InputError(
+                f"{row.where}: the label {row.label!r} could be discuss or unrelated. Write one of those, or "
+                "add an evidence_source of retrieved or random, as allennlp kd-data fever does."
+            )
+        raise InputError(
+            f"{row.where}: the label {row.label!r:.80} is not one of {', '.join(self.names)}, and has no "
+            "mapping to them. Correct it, or train on your own labels with "
+            f"--set labels='{json.dumps([*self.names, row.label[:40]])}'."
+        )
+
+
+def _kind(labels: Iterable[str]) -> Optional[tuple[str, ...]]:
+    """The known set that all of `labels` are spellings of, if they leave no doubt."""
+    keys = set(map(header_key, labels))
+    for kind, spellings in _SPELLINGS.items():
+        if keys <= spellings.keys():
+            both_sides = set(kind[:2]) <= {spellings[key] for key in keys}
+            if both_sides or keys <= set(kind):
+                return kind
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _name_in(names: tuple[str, ...], label: str, evidence_source: Optional[str]) -> Optional[str]:
+    if label in names:
+        return label
+    key = header_key(label)
+    for name in names:
+        if header_key(name) == key:
+            return name
+    kind = _kind(names)
+    if kind is None:
+        return None
+    meaning = _SPELLINGS[kind].get(key)
+    if meaning is None and kind == FEVER:
+        meaning = _FNC_TO_FEVER.get(_SPELLINGS[FNC].get(key, ""))
+    elif meaning is None and kind == FNC:
+        fever = _SPELLINGS[FEVER].get(key, "")
+        meaning = _NEI_TO_FNC.get(evidence_source or "") if fever == "nei" else _FEVER_TO_FNC.get(fever)
+    matches = [name for name in names if _SPELLINGS[kind][header_key(name)] == meaning]
+    return matches[0] if len(matches) == 1 else None
+
+
+def labels_in(rows: Sequence[Row]) -> tuple[str, ...]:
+    """The label names of a training file: a known set's, in its order, or else the file's own, sorted."""
+    labelled = [row.label for row in rows if row.label]
+    # Reversed, so that the first of several spellings is the one kept.
+    found = sorted({header_key(label): label for label in sorted(set(labelled), reverse=True)}.values())
+    file = rows[0].where.rpartition(", ")[0] if rows else ""
+    file = file or "The training file"
+    choose = """name the label column with --set columns='{"label": "ITS HEADER"}'."""
+    if not found:
+        raise InputError(f"{file} has no labels. Add a column named 'label', or {choose}")
+    if len(found) > max(10, len(labelled) / 2) or sum(map(len, found)) > 80 * len(found):
+        raise InputError(
+            f"{file}: the label column looks like free text, with {len(found)} different values in "
+            f"{len(labelled)} rows, such as {labelled[0]!r:.60}. List the labels with --set labels, or {choose}"
+        )
+    if kind := _kind(found):
+        meanings = {_SPELLINGS[kind][header_key(label)] for label in found}
+        found = [name for name in kind if name in meanings]
+    if len(found) < 2:
+        raise InputError(f"{file}: every label is {found[0]!r}. Add rows of a second label, or {choose}")
+    return tuple(found)

@@ -1,0 +1,157 @@
+"""From a table's columns to rows: what the stance and the claim layouts share."""
+
+import json
+import logging
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+from pathlib import Path
+from typing import Any, ClassVar, Optional
+
+from allennlp_kd.data.headers import Record, header_key, is_blank, unique_headers
+from allennlp_kd.data.parts import files_of, rows_in_part
+from allennlp_kd.data.rows import Row
+from allennlp_kd.data.tables import read_table
+from allennlp_kd.errors import InputError, suggestion
+
+logger = logging.getLogger(__name__)
+
+LABEL_HEADERS = ("label", "stance", "stance 1", "annotation", "gold label", "verdict", "class", "labels")
+
+# Half of a surrogate pair is what remains of an emoji cut in two. Tokenizers refuse it.
+_BROKEN = re.compile(r"[\ud800-\udfff\ufeff\u200b]")
+
+
+def tidy(cell: Any) -> str:
+    """A cell as text on one line. A spreadsheet's 3.0 is the 3 that was typed."""
+    if is_blank(cell):
+        return ""
+    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _BROKEN.sub("", text))
+    return " ".join(text.split())
+
+
+@dataclass(frozen=True)
+class Layout(ABC):
+    """Reads files of text pairs. `columns` holds (role, header) for the headers that are not usual ones."""
+
+    names: ClassVar[tuple[str, str]]
+    usual_headers: ClassVar[Mapping[str, tuple[str, ...]]]
+    """For each role, the headers that are found without `columns`, the likeliest first."""
+
+    columns: tuple[tuple[str, str], ...] = ()
+    encoding: Optional[str] = None
+
+    def __post_init__(self) -> None:
+        roles = [*self.names, "label", "id"]
+        for role, _ in self.columns:
+            if role not in self.usual_headers:
+                raise InputError(
+                    f"The columns setting has an unknown key {role!r}. {suggestion(role, roles)}"
+                )
+
+    @abstractmethod
+    def row(self, record: Mapping[str, Any], where: str) -> Row:
+        """The row for one record, such as a JSON object given for prediction."""
+
+    def records(self, path: str | Path, part: Optional[str] = None) -> Iterator[tuple[dict[str, Any], Row]]:
+        """Each of the user's records with its row. Without a `part`, they are read as they are asked for."""
+        pairs = (pair for file in files_of(path, part) for pair in self._file_records(file))
+        if part is None:
+            return pairs
+        found = list(pairs)
+        if part == "train":
+            self._require_named_columns(found[0][0], found[0][1].where)
+        marks = [(tidy(self._fields(cells, row.where).get("set")), row.where) for cells, row in found]
+        return compress(found, rows_in_part(marks, part, path))
+
+    def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
+        return [row for _, row in self.records(path, part)]
+
+    def _file_records(self, file: Path) -> Iterator[tuple[dict[str, Any], Row]]:
+        return ((cells, self.row(cells, where)) for cells, where in self._table(file))
+
+    def _table(self, file: Path) -> Iterator[Record]:
+        return read_table(file, _known_headers(self), self.encoding)
+
+    def _fields(self, record: Mapping[str, Any], where: str) -> dict[str, Any]:
+        """The record's cells by role. A role with no column is absent."""
+        if not isinstance(record, Mapping):
+            raise InputError(f"{where}: expected an object with the keys {' and '.join(self.names)}.")
+        headers = tuple(record)
+        try:
+            roles = _roles(self, headers)
+        except InputError:
+            # Raised again with the place, which would defeat the cache.
+            unique_headers(headers, _known_headers(self), where)
+            raise
+        return {role: record[header] for role, header in roles.items()}
+
+    def _first_text(self, fields: Mapping[str, Any], record: Mapping[str, Any], where: str) -> str:
+        role = self.names[0]
+        if role not in fields:
+            ids = " An id is not text: fetch each id's text into a column first." if "id" in fields else ""
+            raise self._no_column(role, record, where, ids)
+        if isinstance(fields[role], (list, dict)):
+            raise InputError(f"{where}: the {role} is {fields[role]!r:.60}. Give it as one string.")
+        text = tidy(fields[role])
+        if not text:
+            raise InputError(f"{where}: the {role} is missing from this row. Fill it in, or delete the row.")
+        return text
+
+    def _no_column(self, role: str, record: Mapping[str, Any], where: str, advice: str = "") -> InputError:
+        found = ", ".join(f"{header!r:.40}" for header in list(record)[:30] if not is_blank(header))
+        wanted = dict(self.columns).get(role, role)
+        return InputError(
+            f"{where}: the {role} is missing: there is no column {wanted!r}. The columns found are: "
+            f"{found or 'none'}.{advice} If one of them holds the {role}, rename it {role!r}, or train with "
+            f"--set columns='{json.dumps({role: 'ITS HEADER'})}'."
+        )
+
+    def _require_named_columns(self, record: Mapping[str, Any], where: str) -> None:
+        """A misspelt optional column would otherwise be left out of training without a word."""
+        fields = self._fields(record, where)
+        for role, _ in self.columns:
+            if role not in fields:
+                raise self._no_column(role, record, where)
+
+    @staticmethod
+    def _label(fields: Mapping[str, Any]) -> Optional[str]:
+        return tidy(fields.get("label")).lower() or None
+
+    @staticmethod
+    def _id(fields: Mapping[str, Any]) -> Any:
+        value = fields.get("id")
+        if is_blank(value):
+            return None
+        return value if isinstance(value, (str, int, float, list, dict)) else str(value)
+
+
+@lru_cache(maxsize=64)
+def _known_headers(layout: Layout) -> frozenset[str]:
+    usual = [header for headers in layout.usual_headers.values() for header in headers]
+    return frozenset(map(header_key, [*usual, *dict(layout.columns).values()]))
+
+
+@lru_cache(maxsize=256)
+def _roles(layout: Layout, headers: tuple[str, ...]) -> dict[str, str]:
+    unique_headers(headers, _known_headers(layout), "The record")
+    by_key = {header_key(header): header for header in headers}
+    roles = {role: by_key[header_key(name)] for role, name in layout.columns if header_key(name) in by_key}
+    for role, usual in layout.usual_headers.items():
+        present = [by_key[key] for key in map(header_key, usual) if key in by_key]
+        free = [header for header in present if header not in roles.values()]
+        if free and role not in roles:
+            roles[role] = free[0]
+            if len(free) > 1 and role != "id":
+                logger.warning(
+                    "The %s is read from the column %r, not %r. The columns setting can choose the other.",
+                    role,
+                    *free[:2],
+                )
+    return roles

@@ -1,0 +1,193 @@
+"""Writes a table in the format that its file name asks for."""
+
+import csv
+import gzip
+import io
+import json
+import math
+import pickle
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import date, time
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from allennlp_kd.errors import InputError
+from allennlp_kd.runs import atomic
+
+Records = Iterable[dict[str, Any]]
+
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*")
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_EXCEL_ROWS = 1_048_576
+_EXCEL_CHARACTERS = 32_767
+_EXCEL_DIGITS = 15
+
+
+def write_table(path: str | Path, records: Records) -> int:
+    """Writes `records` and returns their number. `path` appears only once it is complete."""
+    path = Path(path)
+    packed = path.suffix.lower() == ".gz"
+    writer = _WRITERS.get(Path(path.stem if packed else path.name).suffix.lower())
+    if writer is None:
+        raise InputError(f"Can't tell the format of {path}. End its name with one of {', '.join(_WRITERS)}.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    count = 0
+
+    def counted() -> Iterator[dict[str, Any]]:
+        nonlocal count
+        for record in records:
+            count += 1
+            yield record
+
+    try:
+        with (
+            atomic(path) as unfinished,
+            unfinished.open("wb") as file,
+            gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as stream,
+        ):
+            writer(stream, counted())
+    except OSError as error:
+        raise InputError(f"{path} can't be written: {error.strerror or error}.") from error
+    return count
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_finite(value), ensure_ascii=False, default=str)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _encoded(text: str) -> bytes:
+    # Half of an emoji can't be UTF-8; it goes back as the JSON escape that it came in as.
+    return text.encode("utf-8", "backslashreplace")
+
+
+def _write_json_lines(stream: Any, records: Records) -> None:
+    for record in records:
+        stream.write(_encoded(_json(record) + "\n"))
+
+
+def _write_json(stream: Any, records: Records) -> None:
+    stream.write(b"[")
+    for index, record in enumerate(records):
+        stream.write(_encoded((",\n" if index else "\n") + _json(record)))
+    stream.write(b"\n]\n")
+
+
+@contextmanager
+def _surveyed(records: Records) -> Iterator[tuple[dict[str, set[type]], Iterator[dict[str, Any]]]]:
+    """Each column's types, and the records again. A late record may bring a new column, so they wait on disk."""
+    columns: dict[str, set[type]] = {}
+    with tempfile.TemporaryFile() as spool:
+        count = 0
+        for record in records:
+            for name, value in record.items():
+                too_big = isinstance(value, int) and abs(value) >= 2**63
+                columns.setdefault(name, set()).add(str if too_big else type(value))
+            pickle.dump(record, spool)
+            count += 1
+        spool.seek(0)
+        yield columns, (pickle.load(spool) for _ in range(count))
+
+
+def _flat(value: Any) -> Any:
+    return _json(value) if isinstance(value, (list, tuple, dict)) else _finite(value)
+
+
+def _inert(value: Any) -> Any:
+    """An apostrophe in front keeps a spreadsheet from running a text as a formula."""
+    risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
+    return f"'{value}" if risky else value
+
+
+def _write_delimited(delimiter: str, stream: Any, records: Records) -> None:
+    with _surveyed(records) as (columns, again):
+        text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
+        writer = csv.writer(text, delimiter=delimiter)
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(_flat(record.get(name))) for name in columns] for record in again)
+        text.detach()
+
+
+def _write_workbook(stream: Any, records: Records) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    def checked() -> Iterator[dict[str, Any]]:
+        for number, record in enumerate(records, 2):
+            longest = max((len(str(_flat(value))) for value in record.values()), default=0)
+            if number > _EXCEL_ROWS or longest > _EXCEL_CHARACTERS:
+                raise InputError(
+                    f"Row {number:,} doesn't fit in .xlsx, which holds {_EXCEL_ROWS:,} rows and "
+                    f"{_EXCEL_CHARACTERS:,} characters in a cell. Write .csv, .jsonl or .parquet instead."
+                )
+            yield record
+
+    def cell(value: Any) -> Any:
+        value = _flat(value)
+        short = isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS
+        moment = isinstance(value, (date, time)) and getattr(value, "tzinfo", None) is None
+        if value is None or short or moment or isinstance(value, float):
+            return value
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", str(value)))
+        # openpyxl takes a text that starts with "=" for a formula.
+        text.data_type = "s"
+        return text
+
+    with _surveyed(checked()) as (columns, again):
+        workbook = Workbook(write_only=True)
+        sheet = workbook.create_sheet()
+        sheet.append([cell(name) for name in columns])
+        for record in again:
+            sheet.append([cell(record.get(name)) for name in columns])
+        workbook.save(stream)
+
+
+def _write_parquet(stream: Any, records: Records) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    def column_type(types: set[type]) -> Any:
+        types = types - {type(None)}
+        if types in ({bool}, {int}):
+            return pyarrow.bool_() if bool in types else pyarrow.int64()
+        numeric = types and all(kind is int or issubclass(kind, float) for kind in types)
+        return pyarrow.float64() if numeric else pyarrow.string()
+
+    def column(batch: list[dict[str, Any]], name: str, kind: Any) -> list[Any]:
+        values = [_flat(record.get(name)) for record in batch]
+        if kind == pyarrow.string():
+            return [None if value is None else _encoded(str(value)) for value in values]
+        return [float(value) if value and kind == pyarrow.float64() else value for value in values]
+
+    with _surveyed(records) as (columns, again):
+        kinds = {name: column_type(types) for name, types in columns.items()}
+        schema = pyarrow.schema(list(kinds.items()))
+        with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+            while batch := list(islice(again, 10_000)):
+                cells = {name: column(batch, name, kind) for name, kind in kinds.items()}
+                writer.write_table(pyarrow.table(cells, schema=schema))
+
+
+_WRITERS: dict[str, Callable[[Any, Records], None]] = {
+    ".csv": partial(_write_delimited, ","),
+    ".tsv": partial(_write_delimited, "\t"),
+    ".jsonl": _write_json_lines,
+    ".json": _write_json,
+    ".xlsx": _write_workbook,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,94 @@
+"""Fetches a public data set, and prepares the files that the configs name."""
+
+import json
+import logging
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Optional
+
+from allennlp_kd.data.catalog import DATA_SETS, DataSet, missing_hint
+from allennlp_kd.data.downloads import difference, download
+from allennlp_kd.data.fnc import prepare_fnc
+from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.errors import InputError, suggestion
+from allennlp_kd.runs import atomic
+
+__all__ = ["DATA_SETS", "fetch", "missing_hint"]
+
+logger = logging.getLogger(__name__)
+
+SPLIT_SEED = 13
+"""Fixed, apart from any run's seed, so that all runs are scored on the same rows."""
+
+
+def fetch(name: str, to: Path, source: Optional[Path] = None) -> list[Path]:
+    """Prepares `to/name` from a download, or from the copy in `source`. Returns the data files written."""
+    if name not in DATA_SETS:
+        raise InputError(f"There is no data set {name!r}. {suggestion(name, DATA_SETS)}")
+    data_set, folder = DATA_SETS[name], Path(to) / name
+    try:
+        if source is None:
+            files = [download(data_set.url, file, folder / "downloads") for file in data_set.files]
+        else:
+            files = _copies(data_set, Path(source))
+        if any(file.parent.resolve() == folder.resolve() for file in files) and name in ("fever", "fnc"):
+            raise InputError(
+                f"Preparing {folder} would overwrite the files it is made from. Give another --to."
+            )
+        # A folder without its manifest is one whose preparation didn't finish.
+        (folder / "manifest.json").unlink(missing_ok=True)
+        counts = _prepare(name, files, folder)
+        manifest = {"format": 1, "name": name, "seed": SPLIT_SEED, "counts": counts}
+        with atomic(folder / "manifest.json") as unfinished:
+            unfinished.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{folder} can't be prepared ({error}). Mend that, or give another --to.") from error
+    return [folder / file for file in counts]
+
+
+def _prepare(name: str, files: Sequence[Path], folder: Path) -> dict[str, int]:
+    if name == "fever":
+        from allennlp_kd.data.fever import prepare_fever
+
+        claims, *wiki = files
+        retrieved = _existing(claims.parent, "dev_retrieved.jsonl")
+        return prepare_fever(claims, wiki[0] if wiki else None, retrieved, folder, SPLIT_SEED)
+    if name == "fnc":
+        stances, bodies, test_stances, test_bodies = files
+        return prepare_fnc(stances, bodies, test_stances, test_bodies, folder, SPLIT_SEED)
+    counts = {}
+    for part, file in zip(("train", "validation", "test"), files, strict=True):
+        counts[f"{part}.csv"] = len(StanceLayout().rows(file))
+        with atomic(folder / f"{part}.csv") as unfinished:
+            shutil.copyfile(file, unfinished)
+    return counts
+
+
+def _copies(data_set: DataSet, source: Path) -> list[Path]:
+    """The data set's files in `source`, which is their folder or one above it."""
+    places = [parent / name for parent in (source, source / "data") for name in data_set.folders]
+    first = data_set.files[0].name
+    folder = next((place for place in [*places, source] if _existing(place, first)), None)
+    if folder is None:
+        raise InputError(
+            f"There is no {first} in {source} or {places[0]}. Name its folder with --from, "
+            "or leave --from out to download it."
+        )
+    files = []
+    for expected in data_set.files:
+        file = _existing(folder, expected.name)
+        # A copy of FEVER that has its evidence as text needs no dump; reading one that doesn't says so.
+        if file is None and expected.name != "wiki-pages.zip":
+            raise InputError(f"{folder / expected.name} does not exist. Get it from {data_set.url}.")
+        if file is not None:
+            files.append(file)
+            if file.name == expected.name and (problem := difference(file, expected)):
+                logger.warning("%s is not the published file: %s. Scores may differ.", file, problem)
+    return files
+
+
+def _existing(folder: Path, name: str) -> Optional[Path]:
+    """The file `name` as it is, gzipped, or unzipped into a folder."""
+    spellings = (name, f"{name}.gz", name.removesuffix(".zip"))
+    return next((folder / spelling for spelling in spellings if (folder / spelling).exists()), None)

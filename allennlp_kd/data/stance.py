@@ -1,0 +1,98 @@
+"""Stance files: a text, usually a target, and perhaps a label."""
+
+import html
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar, Optional
+
+from allennlp_kd.data.layouts import LABEL_HEADERS, Layout, tidy
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+
+# html.unescape alone also rewrites "&copy=1" in a link, which has no semicolon.
+_HTML_ESCAPE = re.compile(r"&#?\w{1,31};")
+_URL = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)\S+")
+_EMOJI = re.compile("[\U0001f000-\U0001faff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\u200d\u20e3]")
+_HASHTAG = re.compile(r"#(\w+)")
+_WORD_BREAK = re.compile(r"_|(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]|\d)|(?<=\d)(?=[A-Z])")
+_SNAKE_CASE = re.compile(r"[a-z]+(?:_[a-z]+)+")
+_STAND_IN = re.compile(r"-|\d{8,}|\d\.\d+E\+\d+", re.IGNORECASE)
+
+
+def unescape(text: str) -> str:
+    return tidy(_HTML_ESCAPE.sub(lambda escape: html.unescape(escape[0]), text)) if "&" in text else text
+
+
+def clean_tweet(text: str) -> str:
+    """The CKD authors' cleaning, except that hashtags split at capitals and digits, not by a word list."""
+    words = _HASHTAG.sub(lambda tag: " " + _WORD_BREAK.sub(" ", tag[1]), _EMOJI.sub(" ", _URL.sub(" ", text)))
+    # A tweet that is only a link still needs a prediction.
+    return (tidy(words) or text).lower()
+
+
+@dataclass(frozen=True)
+class StanceLayout(Layout):
+    """Reads the CKD release, UKP's AM, COVID-19-Stance, P-Stance and a user's own table."""
+
+    names: ClassVar[tuple[str, str]] = ("text", "target")
+    usual_headers: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "text": ("text", "tweet", "sentence", "tweet text", "full text", "post", "comment", "message"),
+        "target": ("target", "target 1", "topic"),
+        "label": LABEL_HEADERS,
+        "id": ("id", "tweet id", "sentenceHash"),
+        "set": ("set",),
+    }
+
+    clean: bool = False
+    needs_target: bool = False
+
+    def row(self, record: Mapping[str, Any], where: str) -> Row:
+        fields = self._fields(record, where)
+        text = unescape(self._first_text(fields, record, where))
+        if text == "-" and "sentenceHash" in record:
+            raise _only_stand_ins(text, record, where)
+        if isinstance(fields.get("target"), (list, dict)):
+            raise InputError(f"{where}: the target is {fields['target']!r:.60}. Give one target in each row.")
+        target = _target(fields.get("target"))
+        if self.needs_target and not target:
+            raise InputError(
+                f"{where}: this row has no target, and the model needs one. Give it in a column or key "
+                "named 'target', or name one for the whole file with kd-predict's --target NAME."
+            )
+        return Row(
+            first=self._cleaned(text),
+            second=self._cleaned(target),
+            label=self._label(fields),
+            id=self._id(fields),
+            group=target or None,
+            where=where,
+        )
+
+    def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
+        rows = super().rows(path, part)
+        if all(_STAND_IN.fullmatch(row.first) for row in rows):
+            raise _only_stand_ins(rows[0].first, next(self.records(path))[0], rows[0].where)
+        return rows
+
+    def with_target(self, row: Row, name: str) -> Row:
+        target = _target(name)
+        return replace(row, second=self._cleaned(target), group=target or None)
+
+    def _cleaned(self, text: str) -> str:
+        return clean_tweet(text) if self.clean else text
+
+
+def _target(cell: Any) -> str:
+    """COVID-19-Stance writes `face_masks` where the CKD release has `face masks`."""
+    target = unescape(tidy(cell))
+    return target.replace("_", " ") if _SNAKE_CASE.fullmatch(target) else target
+
+
+def _only_stand_ins(text: str, record: Mapping[str, Any], where: str) -> InputError:
+    return InputError(
+        f"{where}: the text is missing: the file has ids or dashes, such as {text!r}, in its place. The "
+        f"columns found are: {', '.join(map(repr, record))}. Fill in the texts, or fetch a copy that has "
+        "them with: allennlp kd-data NAME"
+    )
