@@ -19,7 +19,7 @@ _WORDS = """
 /building/library: library archive
 /building/power_station: reactor powerplant powerhouse
 /building/restaurant: restaurant cafe diner bakery
-/building/sports_facility: stadium arena ballpark field coliseum
+/building/sports_facility: stadium arena field coliseum
 /building/theater: theater theatre cinema playhouse opera
 /chemistry: chemical compound metal gas mineral element acid
 /computer/algorithm: algorithm
@@ -61,7 +61,7 @@ _WORDS = """
 /location/province: state province
 /medicine/drug: drug medication vaccine
 /medicine/medical_treatment: treatment therapy surgery
-/medicine/symptom: symptom pain fever
+/medicine/symptom: symptoms pain fever
 /metropolitan_transit/transit_line: line tram
 /military: army navy military regiment force corps
 /music: song album single soundtrack
@@ -74,10 +74,10 @@ _WORDS = """
 /organization/fraternity_sorority: fraternity sorority
 /organization/sports_league: league conference division
 /organization/sports_team: team club franchise fc
-/organization/terrorist_organization: militia insurgency terrorists
+/organization/terrorist_organization: militia terrorist militant
 /park: park garden gardens forest
 /people/ethnicity: ethnicity people tribe nationality minority
-/person: person man woman character
+/person: person man woman character scientist professor businessman
 /person/actor: actor actress comedian
 /person/architect: architect
 /person/artist: artist painter sculptor photographer
@@ -88,7 +88,7 @@ _WORDS = """
 /person/doctor: doctor physician surgeon dr
 /person/engineer: engineer inventor
 /person/monarch: king queen emperor monarch prince princess
-/person/musician: musician singer composer rapper guitarist songwriter
+/person/musician: musician singer composer rapper guitarist songwriter artist
 /person/politician: politician president senator governor minister mayor congressman
 /person/religious_leader: bishop pope priest rabbi pastor
 /person/soldier: soldier officer admiral colonel commander

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Union
 
 from allennlp_kd.delex.cache import model_identity
 from allennlp_kd.delex.pretrained import equal_length_batches, load_pretrained, well_formed
@@ -62,9 +62,19 @@ class SpacyRecognizer:
 
     def __call__(self, texts: Sequence[str]) -> list[list[Labelled]]:
         return [
-            [(entity.start_char, entity.end_char, entity.label_) for entity in document.ents]
+            [_trimmed(entity) for entity in document.ents]
             for document in self._pipeline.pipe(map(well_formed, texts), batch_size=128)
         ]
+
+
+def _trimmed(entity: Any) -> Labelled:
+    """spaCy counts "the" and "'s" as parts of a name, but they are grammar that a student should see."""
+    label = entity.label_
+    if len(entity) > 1 and entity[0].text == "the":
+        entity = entity[1:]
+    if len(entity) > 1 and entity[-1].text in ("'s", "’s"):
+        entity = entity[:-1]
+    return entity.start_char, entity.end_char, label
 
 
 class TransformerRecognizer:
@@ -131,3 +141,8 @@ def join_words(text: str, words: Sequence[Labelled]) -> list[Labelled]:
         entities.append((start, end, label))
         open_label = label if prefix in "BI" else None
     return entities
+
+
+def recognizer(name: str) -> Union[SpacyRecognizer, TransformerRecognizer]:
+    """The recogniser for a `tagger` setting: a spaCy model, or `hf:NAME`."""
+    return TransformerRecognizer(name[3:]) if name.startswith("hf:") else SpacyRecognizer(name)

@@ -1,13 +1,14 @@
 """From texts to the mentions that a set of views needs, through the cache."""
 
 from collections.abc import Sequence
-from typing import Optional, Union
+from typing import Optional
 
 from allennlp_kd.delex.cache import Cache
 from allennlp_kd.delex.figer_types import TYPES, coarse_type_of_path
 from allennlp_kd.delex.linking import occurrences
 from allennlp_kd.delex.mentions import VALUES, Mention, coarse_type
-from allennlp_kd.delex.recognizers import Labelled, SpacyRecognizer, TransformerRecognizer
+from allennlp_kd.delex.recognizers import Labelled, SpacyRecognizer, recognizer
+from allennlp_kd.delex.supersenses import SupersenseTagger
 from allennlp_kd.delex.typer import Typer
 from allennlp_kd.delex.views import check_view
 from allennlp_kd.errors import InputError, suggestion
@@ -35,15 +36,20 @@ class Tagger:
             check_view(view)
         self.needed = any(view != "lexical" for view in views)
         self._cache = Cache(cache)
-        self._recognizer: Union[SpacyRecognizer, TransformerRecognizer] = (
-            TransformerRecognizer(tagger[3:]) if tagger.startswith("hf:") else SpacyRecognizer(tagger)
-        )
+        self._recognizer = recognizer(tagger)
         self._typer = Typer(typer, self._cache) if any(view.startswith("figer") for view in views) else None
+        self._senses: Optional[SupersenseTagger] = None
+        if "supersense" in views:
+            # A token classifier gives no parts of speech.
+            grammar = SpacyRecognizer(DEFAULT_TAGGER if tagger.startswith("hf:") else tagger)
+            self._senses = SupersenseTagger(grammar)
 
     def check(self) -> None:
         """Raises now the `InputError` that a missing model would raise in the middle of tagging."""
         if self.needed:
             self._recognizer.check()
+        if self._senses:
+            self._senses.check()
         if self._typer:
             self._typer.check()
 
@@ -53,12 +59,16 @@ class Tagger:
             return [() for _ in texts]
         entities = self._cache.fetch(self._recognizer.identity, texts, self._recognizer, "Finding entities")
         mentions = self._mentions(entities)
+        if self._senses:
+            senses = self._cache.fetch(self._senses.identity, texts, self._senses, "Finding supersenses")
+            mentions = {text: _merged(found, senses[text]) for text, found in mentions.items()}
         return [mentions[text] for text in texts]
 
     def locate(self, text: str, entities: Sequence[tuple[str, str]]) -> tuple[Mention, ...]:
         """Mentions for tags made elsewhere: every place in `text` that has one of the (surface, type) pairs.
 
         A type is a tagger's label or a FIGER path. Longer surfaces win, and absent ones are passed over.
+        No spaCy model is used, so there are no supersenses.
         """
         if not self.needed:
             return ()
@@ -94,6 +104,13 @@ class Tagger:
             text: tuple(Mention(i, j, types[label], paths.get((text, i))) for i, j, label in spans)
             for text, spans in entities.items()
         }
+
+
+def _merged(entities: Sequence[Mention], senses: Sequence[Labelled]) -> tuple[Mention, ...]:
+    free = [
+        Mention(i, j, sense) for i, j, sense in senses if all(j <= m.start or i >= m.end for m in entities)
+    ]
+    return tuple(sorted([*entities, *free], key=lambda mention: mention.start))
 
 
 def _checked_label(surface: str, label: str) -> str:

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from allennlp_kd.delex.cache import Cache, model_identity
+from allennlp_kd.delex.figer_names import REFERENCE
 from allennlp_kd.delex.figer_rules import choose_type
 from allennlp_kd.delex.figer_types import LABEL_WORDS, TYPES
 from allennlp_kd.delex.pretrained import equal_length_batches, load_pretrained, well_formed
 from allennlp_kd.errors import InputError
 
-PROMPTS = ("{name} or any other {mask}.",)
+PROMPT = "{name} or any other {mask}."
+
+# Taking all of the model's bias away would make rare types as likely as common ones.
+_BIAS_REMOVED = 0.8
 
 # A longer span is a tagger's mistake, and must not overrun the model's positions.
 _LONGEST_NAME = 80
@@ -28,18 +32,30 @@ class Typer:
 
     def check(self) -> None:
         # Through the cache, so that a model that has worked before is not loaded just to be checked.
-        self._cache.fetch(self._identity, ["Oxford"], self._score)
+        _ = self._bias
 
     def __call__(self, mentions: Sequence[tuple[str, int, int, str]]) -> list[str]:
         """A path for each (text, start, end, tagger's label). The label may be empty."""
         names = [" ".join(text[start:end].split())[:_LONGEST_NAME] for text, start, end, _ in mentions]
-        stored = self._cache.fetch(self._identity, names, self._score, "Typing names")
-        scores = {name: np.frombuffer(bytes.fromhex(value), "<f2") for name, value in stored.items()}
-        return [choose_type(scores[name], *mention) for name, mention in zip(names, mentions, strict=True)]
+        scores = self._scores(names)
+        return [
+            choose_type(scores[name] - _BIAS_REMOVED * self._bias, *mention)
+            for name, mention in zip(names, mentions, strict=True)
+        ]
+
+    def _scores(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        stored = self._cache.fetch(self._identity, names, self._ask, "Typing names")
+        return {name: np.frombuffer(bytes.fromhex(value), "<f2") for name, value in stored.items()}
+
+    @cached_property
+    def _bias(self) -> np.ndarray:
+        """The log of each type's mean probability over a fixed list of names, never over the user's."""
+        scores = self._scores(REFERENCE)
+        return np.log(np.exp(np.array([scores[name] for name in REFERENCE], dtype=float)).mean(axis=0))
 
     @cached_property
     def _identity(self) -> str:
-        questions = hashlib.sha256(repr((PROMPTS, LABEL_WORDS)).encode()).hexdigest()
+        questions = hashlib.sha256(repr((PROMPT, LABEL_WORDS)).encode()).hexdigest()
         return f"typer {model_identity(self.name)} {questions}"
 
     @cached_property
@@ -65,17 +81,16 @@ class Typer:
             full.bias = torch.nn.Parameter(full.bias[ids].detach())
         return tokenizer, model, torch.nn.functional.one_hot(columns, len(TYPES)).float()
 
-    def _score(self, names: Sequence[str]) -> list[str]:
+    def _ask(self, names: Sequence[str]) -> list[str]:
         """For each name, the log probability of each type, as half floats in hexadecimal."""
         import torch
 
         tokenizer, model, membership = self._loaded
         names = [well_formed(name).replace(tokenizer.mask_token, " ") for name in names]
         scores = torch.zeros(len(names), len(TYPES))
+        prompts = [PROMPT.format(name=name, mask=tokenizer.mask_token) for name in names]
         with torch.no_grad():
-            for prompt in PROMPTS:
-                texts = [prompt.format(name=name, mask=tokenizer.mask_token) for name in names]
-                for rows, ids in equal_length_batches(tokenizer(texts)["input_ids"]):
-                    words = model(input_ids=ids).logits[ids == tokenizer.mask_token_id].softmax(-1)
-                    scores[rows] += (words @ membership + 1e-9).log() / len(PROMPTS)
+            for rows, ids in equal_length_batches(tokenizer(prompts)["input_ids"]):
+                words = model(input_ids=ids).logits[ids == tokenizer.mask_token_id].softmax(-1)
+                scores[rows] = (words @ membership + 1e-9).log()
         return [row.astype("<f2").tobytes().hex() for row in scores.numpy()]
