@@ -5,6 +5,7 @@ Every term is a log weight for each of the 113 types, and the terms are added.
 
 import re
 from functools import cache
+from typing import Optional
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from allennlp_kd.delex.mentions import coarse_type, plain_label
 
 # Round numbers from a coarse search on Wikipedia sentences.
 LABEL_WEIGHT = 2.5
-COMMON_WEIGHT = 1.5
+COMMON_WEIGHT = 2.5
 RARE_PENALTY = 1.5
 HEAD_WEIGHT = 3.0
 CONTEXT_WEIGHT = 4.0
 CASE_WEIGHT = 2.0
 LIST_WEIGHT = 3.0
+GRAMMAR_WEIGHT = 2.5
+PRONOUN_WEIGHT = 0.75
+MISTAKEN_SURNAME = 0.5
 
 # Most names in most text are of these types.
 _COMMON = [
@@ -104,6 +108,18 @@ _AFTER = re.compile(r"[ \"”']*(?:\([^()]*\) ?)?(?:,|is|was|are|were) (?:an?|th
 _PHRASE_END = re.compile(r"\b(?:of|for|at|in|on|by|from|with|and|who|that|which|[a-z]{3,}ed|starring)\b")
 
 
+# Grammar that tells a person from a place or a thing: (pattern, is before the name, types, vote).
+_PERSON = np.array([first_level(path) == "person" for path in TYPES])
+_SPEECH = "said|says|told|added|explained|wrote"
+_GRAMMAR = (
+    (re.compile(r"\b(?:[Tt]he|[Aa]n?|[Ii]n|near) $"), True, _PERSON, -1),
+    (re.compile(r"\b(?:[Ii]n|near|outside|throughout) $"), True, _COARSE == "location", 1),
+    (re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|Sir) ?\.? $"), True, _PERSON, 3),
+    (re.compile(rf"\b(?:{_SPEECH}) $"), True, _PERSON, 1),
+    (re.compile(rf" ?,? (?:{_SPEECH}|who|was born|died|married|\d\d ?,)(?!\w)"), False, _PERSON, 1),
+)
+
+
 @cache
 def _prior(label: str, lower_case: bool) -> np.ndarray:
     coarse = coarse_type(label)
@@ -149,12 +165,24 @@ def _context_types(text: str, start: int, end: int) -> list[int]:
     return types
 
 
-def choose_type(scores: np.ndarray, text: str, start: int, end: int, label: str) -> str:
-    """The path for `text[start:end]`, given the model's `scores` for it and the tagger's `label`."""
+def choose_type(
+    scores: np.ndarray, text: str, start: int, end: int, label: str, personal: Optional[float] = None
+) -> str:
+    """The path for `text[start:end]`, given the model's `scores` for it and the tagger's `label`.
+
+    `personal`, for a one-word name, is the log odds that the model says "his" or "her" of it, not "its".
+    """
     name = text[start:end]
     total = scores + _prior(label, name.islower())
     total[_head_types(name)] += HEAD_WEIGHT
     total[_context_types(text, start, end)] += CONTEXT_WEIGHT
+    for pattern, is_before, types, vote in _GRAMMAR:
+        if pattern.search(text, max(0, start - 12), start) if is_before else pattern.match(text, end):
+            total += GRAMMAR_WEIGHT * vote * types
+    if personal is not None:
+        # Taggers often take a bare surname for an organisation or a place.
+        doubt = 0.0 if coarse_type(label) == "person" else MISTAKEN_SURNAME * LABEL_WEIGHT
+        total += (PRONOUN_WEIGHT * min(3.0, max(-3.0, personal)) + doubt) * _PERSON
     plain = name.lower().replace(".", "").removeprefix("the ")
     for index, listed in _LISTED.items():
         # The list of provinces is far from whole, so absence from it counts for little.

@@ -1,9 +1,10 @@
 """Gives names their FIGER types, with a masked language model and no training."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from allennlp_kd.delex.figer_types import LABEL_WORDS, TYPES
 from allennlp_kd.delex.pretrained import equal_length_batches, load_pretrained, well_formed
 from allennlp_kd.errors import InputError
 
-PROMPT = "{name} or any other {mask}."
+TYPE_PROMPT = "{name} or any other {mask}."
+
+# Under the first prompt a bare surname reads as a firm or a team, so one-word names get a second.
+PRONOUN_PROMPT = "{name} lost {mask} way."
+_PRONOUNS = (("his", "her"), ("its", "their"))
+_ONE_WORD = re.compile(r"[^\W\d_]{2,}")
 
 # Taking all of the model's bias away would make rare types as likely as common ones.
 _BIAS_REMOVED = 0.8
@@ -37,36 +43,40 @@ class Typer:
     def __call__(self, mentions: Sequence[tuple[str, int, int, str]]) -> list[str]:
         """A path for each (text, start, end, tagger's label). The label may be empty."""
         names = [" ".join(text[start:end].split())[:_LONGEST_NAME] for text, start, end, _ in mentions]
-        scores = self._scores(names)
+        answers = self._answers(names)
         return [
-            choose_type(scores[name] - _BIAS_REMOVED * self._bias, *mention)
+            choose_type(answers[name][0] - _BIAS_REMOVED * self._bias, *mention, answers[name][1])
             for name, mention in zip(names, mentions, strict=True)
         ]
 
-    def _scores(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+    def _answers(self, names: Sequence[str]) -> dict[str, tuple[np.ndarray, Optional[float]]]:
         stored = self._cache.fetch(self._identity, names, self._ask, "Typing names")
-        return {name: np.frombuffer(bytes.fromhex(value), "<f2") for name, value in stored.items()}
+        return {
+            name: (np.frombuffer(bytes.fromhex(scores), "<f2"), personal)
+            for name, (scores, personal) in stored.items()
+        }
 
     @cached_property
     def _bias(self) -> np.ndarray:
         """The log of each type's mean probability over a fixed list of names, never over the user's."""
-        scores = self._scores(REFERENCE)
-        return np.log(np.exp(np.array([scores[name] for name in REFERENCE], dtype=float)).mean(axis=0))
+        answers = self._answers(REFERENCE)
+        return np.log(np.exp(np.array([answers[name][0] for name in REFERENCE], dtype=float)).mean(axis=0))
 
     @cached_property
     def _identity(self) -> str:
-        questions = hashlib.sha256(repr((PROMPT, LABEL_WORDS)).encode()).hexdigest()
-        return f"typer {model_identity(self.name)} {questions}"
+        questions = repr((TYPE_PROMPT, LABEL_WORDS, PRONOUN_PROMPT, _PRONOUNS))
+        return f"typer {model_identity(self.name)} {hashlib.sha256(questions.encode()).hexdigest()}"
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any, Any]:
-        """The tokenizer, the model, and a (label words, types) matrix of which word stands for which."""
+        """The tokenizer, the model, and a (words, types + 2) matrix of which word stands for which."""
         import torch
 
         tokenizer, model = load_pretrained(self.name, "AutoModelForMaskedLM", "typer")
+        groups = [*LABEL_WORDS.values(), *_PRONOUNS]
         pairs = []
-        for column, path in enumerate(TYPES):
-            for word in LABEL_WORDS[path]:
+        for column, words in enumerate(groups):
+            for word in words:
                 pieces = tokenizer.encode(f" {word}", add_special_tokens=False)
                 if len(pieces) == 1 and pieces[0] != tokenizer.unk_token_id:
                     pairs.append((pieces[0], column))
@@ -75,22 +85,32 @@ class Typer:
         ids, columns = torch.tensor(pairs).T
 
         # Scoring the whole vocabulary would take a third of the time.
-        full = model.get_output_embeddings()
-        full.weight = torch.nn.Parameter(full.weight[ids].detach())
-        if full.bias is not None:
-            full.bias = torch.nn.Parameter(full.bias[ids].detach())
-        return tokenizer, model, torch.nn.functional.one_hot(columns, len(TYPES)).float()
+        head = model.get_output_embeddings()
+        head.weight = torch.nn.Parameter(head.weight[ids].detach())
+        if head.bias is not None:
+            head.bias = torch.nn.Parameter(head.bias[ids].detach())
+        return tokenizer, model, torch.nn.functional.one_hot(columns, len(groups)).float()
 
-    def _ask(self, names: Sequence[str]) -> list[str]:
-        """For each name, the log probability of each type, as half floats in hexadecimal."""
+    def _fill(self, prompt: str, names: Sequence[str]) -> np.ndarray:
+        """(names, types + 2): the log probability of each group of words in the prompt's gap."""
         import torch
 
         tokenizer, model, membership = self._loaded
-        names = [well_formed(name).replace(tokenizer.mask_token, " ") for name in names]
-        scores = torch.zeros(len(names), len(TYPES))
-        prompts = [PROMPT.format(name=name, mask=tokenizer.mask_token) for name in names]
+        scores = torch.zeros(len(names), membership.shape[1])
+        mask = tokenizer.mask_token
+        prompts = [prompt.format(name=well_formed(name).replace(mask, " "), mask=mask) for name in names]
         with torch.no_grad():
-            for rows, ids in equal_length_batches(tokenizer(prompts)["input_ids"]):
+            for rows, ids in equal_length_batches(tokenizer(prompts)["input_ids"] if prompts else []):
                 words = model(input_ids=ids).logits[ids == tokenizer.mask_token_id].softmax(-1)
                 scores[rows] = (words @ membership + 1e-9).log()
-        return [row.astype("<f2").tobytes().hex() for row in scores.numpy()]
+        return scores.numpy()
+
+    def _ask(self, names: Sequence[str]) -> list[tuple[str, Optional[float]]]:
+        """For each name, its types' scores as half floats in hexadecimal, and its log odds of his or her."""
+        scores = self._fill(TYPE_PROMPT, names)[:, : len(TYPES)].astype("<f2")
+        words = [
+            name for name in names if _ONE_WORD.fullmatch(name) and name[0].isupper() and name[1].islower()
+        ]
+        pronouns = self._fill(PRONOUN_PROMPT, words)
+        odds = {word: round(float(row[-2] - row[-1]), 2) for word, row in zip(words, pronouns, strict=True)}
+        return [(row.tobytes().hex(), odds.get(name)) for name, row in zip(names, scores, strict=True)]
