@@ -4,13 +4,13 @@ Every term is a log weight for each of the 113 types, and the terms are added.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Optional
 
 import numpy as np
 
 from allennlp_kd.delex.figer_names import COUNTRIES, PROVINCES
-from allennlp_kd.delex.figer_types import LABEL_WORDS, TYPES, coarse_type_of_path, first_level
+from allennlp_kd.delex.figer_types import LABEL_WORDS, TOPIC_WORDS, TYPES, coarse_type_of_path, first_level
 from allennlp_kd.delex.mentions import coarse_type, plain_label
 
 # Round numbers from a coarse search on Wikipedia sentences.
@@ -24,6 +24,7 @@ LIST_WEIGHT = 3.0
 GRAMMAR_WEIGHT = 2.5
 PRONOUN_WEIGHT = 0.75
 MISTAKEN_SURNAME = 0.5
+TOPIC_WEIGHT = 2.0
 
 # Most names in most text are of these types.
 _COMMON = [
@@ -165,6 +166,14 @@ def _context_types(text: str, start: int, end: int) -> list[int]:
     return types
 
 
+@lru_cache(maxsize=64)
+def _topics(text: str) -> np.ndarray:
+    """For each type, whether the text has a word of its trade."""
+    words = set(_WORD.findall(text.lower()))
+    words |= {word.removesuffix("s") for word in words}
+    return np.array([not words.isdisjoint(TOPIC_WORDS.get(path, ())) for path in TYPES])
+
+
 def choose_type(
     scores: np.ndarray, text: str, start: int, end: int, label: str, personal: Optional[float] = None
 ) -> str:
@@ -191,4 +200,6 @@ def choose_type(
     # The first level is chosen by the sum over its types: doubt between actor and singer is no doubt
     # about person.
     members = _IN_LEVEL[(_IN_LEVEL @ np.exp(total - total.max())).argmax()]
-    return TYPES[np.where(members > 0, total - BARE_PENALTY * _BARE, -np.inf).argmax()]
+    # A text about football says which kind of person a name is, but not whether it is a person.
+    total += TOPIC_WEIGHT * _topics(text) - BARE_PENALTY * _BARE
+    return TYPES[np.where(members > 0, total, -np.inf).argmax()]

@@ -117,9 +117,36 @@ _WORDS = """
 /written_work: book novel poem essay manuscript
 """
 
-LABEL_WORDS = {
-    path: tuple(words.split()) for path, words in (line.split(":") for line in _WORDS.strip().splitlines())
-}
+# Words of a trade, anywhere in the text, help to choose among the children of one first level.
+_SPORT = (
+    "season game team league coach scored championship playoff tournament football basketball baseball "
+    "soccer hockey cricket rugby tennis golf olympic player quarterback pitcher yard inning match race"
+)
+_TOPICS = f"""
+/organization/sports_team: {_SPORT}
+/organization/company: company business ceo shares revenue customer sales acquired subsidiary investor
+/organization/educational_institution: student campus professor graduated degree faculty
+/person/athlete: {_SPORT}
+/person/actor: actor actress film movie starring starred star role cast television sitcom
+/person/author: author novel book writer poem poet published
+/person/artist: painting painter gallery sculpture exhibition art
+/person/director: directed director
+/person/musician: album song band singer music guitar concert rapper recorded composer
+/person/politician: election elected senate senator congress parliament government minister president
+/person/politician: party campaign vote governor mayor democrat democratic republican political
+/person/soldier: army battle regiment troops commander
+"""
+
+
+def _table(listing: str) -> dict[str, tuple[str, ...]]:
+    table: dict[str, tuple[str, ...]] = {}
+    for path, words in (line.split(":") for line in listing.strip().splitlines()):
+        table[path] = (*table.get(path, ()), *words.split())
+    return table
+
+
+LABEL_WORDS = _table(_WORDS)
+TOPIC_WORDS = _table(_TOPICS)
 TYPES = tuple(LABEL_WORDS)
 
 # The first levels that each coarse type covers. Any other first level is `misc`.
