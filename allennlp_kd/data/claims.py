@@ -184,6 +184,6 @@ def _entities(
                 case _:
                     raise InputError(
                         f"{where}: {key} holds {span!r:.80}. Write each mention as "
-                        f'{{"start": 0, "end": 7, "type": "PERSON"}}, within the text\'s {len(text)} characters.'
+                        f'{{"start": 0, "end": 7, "type": "PERSON"}}, within {len(text)} characters.'
                     )
     return tuple(mentions)

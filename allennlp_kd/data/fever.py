@@ -39,8 +39,11 @@ class EvidenceMaker:
         self._proof: dict[str, set[str]] = defaultdict(set)
         for row in gold:
             self._proof[_claim_key(row)].update(sentences_of(row))
-        self._uses = Counter(sentence for sentences in self._gold for sentence in sentences)
-        self._pool = sorted(self._uses)
+        self._citing: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        for evidence in self._gold:
+            for sentence in evidence:
+                self._citing[sentence][evidence] += 1
+        self._pool = sorted(self._citing)
         self._words = {sentence: content_words(sentence) for sentence in self._pool}
         self._index = bm25s.BM25()
         self._index.index([self._words[sentence] for sentence in self._pool], show_progress=False)
@@ -55,24 +58,28 @@ class EvidenceMaker:
         return sentences
 
     def retrieved(self, row: Row) -> tuple[str, ...]:
-        """Sentences on the claim's topic, nearest first, and as many as some gold evidence has."""
-        count = len(self._random.choice(self._gold))
+        """Another claim's evidence that holds one of the sentences nearest this claim.
+
+        The nearest sentences alone would be told from gold ones by their style: they are short, and never
+        start with a pronoun.
+        """
         words = set(content_words(row.first))
         proof = self._proof.get(_claim_key(row), ())
-        # A sentence with every word of the claim probably settles it.
-        ranked = [
-            (sentence, score)
-            for sentence, score in self._search(words)
-            if sentence not in proof and not words.issubset(self._words[sentence])
-        ]
-        if not ranked:
-            return self.unrelated(row)
-        near = [sentence for sentence, score in ranked if score >= _NEAR_SHARE * ranked[0][1]]
-        # BM25 favours short, rarely cited sentences, and annotators long opening ones. Drawing from the
-        # near ones by how often they are gold evidence keeps length and style from telling the label.
-        near.sort(key=lambda sentence: self._random.expovariate(self._uses[sentence]))
-        chosen = {*near[:count], *(sentence for sentence, _ in ranked[len(near) : count])}
-        return tuple(sentence for sentence, _ in ranked if sentence in chosen)
+
+        def settles(sentence: str) -> bool:
+            return sentence in proof or words.issubset(self._words[sentence])
+
+        weights: dict[tuple[str, ...], float] = defaultdict(float)
+        best = 0.0
+        for sentence, score in self._search(words):
+            if score < _NEAR_SHARE * best:
+                break
+            for evidence, uses in self._citing[sentence].items():
+                if not any(map(settles, evidence)):
+                    best = best or score
+                    # Long evidence has more sentences to be found by, and would be drawn too often.
+                    weights[evidence] += uses / len(evidence)
+        return self._random.choices(list(weights), list(weights.values()))[0] if weights else ()
 
     def _search(self, words: set[str]) -> list[tuple[str, float]]:
         known = sorted(word for word in words if word in self._index.vocab_dict)
@@ -144,9 +151,15 @@ def _with_evidence(rows: Sequence[Row], maker: EvidenceMaker, part: str, seed: i
     rows = list(rows)
     lacking = [index for index, row in enumerate(rows) if row.label == "nei"]
     random.Random(seed).shuffle(lacking)
+    retrieved = 0
     for turn, index in enumerate(tqdm(lacking, desc=f"Making {part} evidence", delay=2, disable=None)):
-        source, make = ("random", maker.unrelated) if turn % 2 else ("retrieved", maker.retrieved)
-        rows[index] = replace(rows[index], sentences=make(rows[index]), evidence_source=source)
+        row = rows[index]
+        # A claim that nothing is found for gets random evidence, and the next one takes its turn.
+        if 2 * retrieved <= turn and (sentences := maker.retrieved(row)):
+            rows[index] = replace(row, sentences=sentences, evidence_source="retrieved")
+            retrieved += 1
+        else:
+            rows[index] = replace(row, sentences=maker.unrelated(row), evidence_source="random")
     return rows
 
 

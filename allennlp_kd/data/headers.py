@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,8 +19,9 @@ class Record(NamedTuple):
 
 
 def header_key(header: Any) -> str:
-    """What is left of a header or a label without its case, spaces, underscores and inner hyphens."""
-    return re.sub(r"[\s_\ufeff\u200b]+|(?<=[^\W\d])-(?=\w)", "", str(header).casefold())
+    """What is left of a header or a label without case, spacing, inner hyphens or a closing stop."""
+    text = unicodedata.normalize("NFKC", str(header)).casefold().rstrip(".: ")
+    return re.sub(r"[\s_\ufeff\u200b]+|(?<=[^\W\d])-(?=\w)", "", text)
 
 
 def is_blank(cell: Any) -> bool:

@@ -56,7 +56,7 @@ def _record(value: Any, where: str) -> Record:
             if isinstance(item, str):
                 if len(item) > MAX_FIELD_CHARACTERS:
                     raise InputError(
-                        f"{where}: a text is over the limit of {MAX_FIELD_CHARACTERS:,} characters. Shorten it."
+                        f"{where}: shorten a text here to the limit of {MAX_FIELD_CHARACTERS:,} characters."
                     )
             elif isinstance(item, (list, dict)):
                 deeper.extend(item.values() if isinstance(item, dict) else item)

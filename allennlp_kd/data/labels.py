@@ -113,7 +113,7 @@ def labels_in(rows: Sequence[Row]) -> tuple[str, ...]:
     if len(found) > max(10, len(labelled) / 2) or sum(map(len, found)) > 80 * len(found):
         raise InputError(
             f"{file}: the label column looks like free text, with {len(found)} different values in "
-            f"{len(labelled)} rows, such as {labelled[0]!r:.60}. List the labels with --set labels, or {choose}"
+            f"{len(labelled)} rows, such as {labelled[0]!r:.60}. List them with --set labels, or {choose}"
         )
     if kind := _kind(found):
         meanings = {_SPELLINGS[kind][header_key(label)] for label in found}

@@ -7,6 +7,7 @@ import json
 import math
 import pickle
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -90,7 +91,7 @@ def _write_json(stream: Any, records: Records) -> None:
 
 @contextmanager
 def _surveyed(records: Records) -> Iterator[tuple[dict[str, set[type]], Iterator[dict[str, Any]]]]:
-    """Each column's types, and the records again. A late record may bring a new column, so they wait on disk."""
+    """Each column's types, and the records again. They wait on disk, as the last may add a column."""
     columns: dict[str, set[type]] = {}
     with tempfile.TemporaryFile() as spool:
         count = 0
@@ -154,7 +155,11 @@ def _write_workbook(stream: Any, records: Records) -> None:
         sheet.append([cell(name) for name in columns])
         for record in again:
             sheet.append([cell(record.get(name)) for name in columns])
-        workbook.save(stream)
+        # Zipping seeks backwards, which a gzip stream can't.
+        with tempfile.TemporaryFile() as zipped:
+            workbook.save(zipped)
+            zipped.seek(0)
+            shutil.copyfileobj(zipped, stream)
 
 
 def _write_parquet(stream: Any, records: Records) -> None:

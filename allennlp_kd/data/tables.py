@@ -1,4 +1,4 @@
-"""One way of reading a table, however it was saved. The content decides the format, not the file's name."""
+"""One way of reading a table, however it was saved. The format is told from the content."""
 
 import codecs
 import gzip
@@ -47,12 +47,14 @@ def _records(path: Path, known: Collection[str], encoding: Optional[str]) -> Ite
     if not data:
         raise InputError(f"{path} is empty. It needs a header row and at least one row below it.")
     text = _decoded(data, encoding)
-    if "\0" in text or len(re.findall(r"[\x01-\x08\x0e-\x1b\ufffd]", text[:2000])) > len(text[:2000]) / 20:
+    if len(re.findall(r"[\x00-\x08\x0e-\x1b\ufffd]", text[:2000])) > len(text[:2000]) / 20:
         raise InputError(
             f"{path} holds binary data, not a table. {_FORMATS}; or, if it is text, "
             "name its encoding, as in --set encoding=utf-16-le."
         )
-    return (json_records if JSON_START.match(text) else delimited_records)(text, str(path), known)
+    is_json = JSON_START.match(text) or path.suffix.lower() in (".json", ".jsonl")
+    # A stray NUL stops the csv module before Python 3.11.
+    return (json_records if is_json else delimited_records)(text.replace("\0", ""), str(path), known)
 
 
 def _unpacked(path: Path) -> bytes:

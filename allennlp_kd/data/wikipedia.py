@@ -34,7 +34,7 @@ def look_up(dump: str | Path, pointers: Iterable[Pointer]) -> dict[Pointer, str]
             title = unicodedata.normalize("NFC", page["id"])
             if title in wanted:
                 for entry in page["lines"].split("\n"):
-                    number, sentence, *_ = [*entry.split("\t"), ""]
+                    number, sentence = f"{entry}\t".split("\t")[:2]
                     if number in wanted[title] and sentence.strip():
                         found[title, int(number)] = sentence
         except (ValueError, KeyError, TypeError, AttributeError) as error:
