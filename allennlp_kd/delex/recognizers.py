@@ -68,11 +68,11 @@ class SpacyRecognizer:
 
 
 def _trimmed(entity: Any) -> Labelled:
-    """spaCy counts "the" and "'s" as parts of a name, but they are grammar that a student should see."""
+    """spaCy counts "the", "'s" and at times a stray bracket as parts of a name. They should stay text."""
     label = entity.label_
     if len(entity) > 1 and entity[0].text == "the":
         entity = entity[1:]
-    if len(entity) > 1 and entity[-1].text in ("'s", "’s"):
+    if len(entity) > 1 and entity[-1].text in ("'s", "’s", "(", "[", ","):
         entity = entity[:-1]
     return entity.start_char, entity.end_char, label
 

@@ -1,6 +1,7 @@
 """From texts to the mentions that a set of views needs, through the cache."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Optional
 
 from allennlp_kd.delex.cache import Cache
@@ -58,7 +59,15 @@ class Tagger:
         if not self.needed:
             return [() for _ in texts]
         entities = self._cache.fetch(self._recognizer.identity, texts, self._recognizer, "Finding entities")
-        mentions = self._mentions(entities)
+        paths = {}
+        if typer := self._typer:
+            paths = self._cache.fetch(
+                f"{self._recognizer.identity} {typer.identity}",
+                texts,
+                lambda batch: _figer_paths(typer, {text: entities[text] for text in batch}),
+                "Typing names",
+            )
+        mentions = {text: _mentions(spans, paths.get(text)) for text, spans in entities.items()}
         if self._senses:
             senses = self._cache.fetch(self._senses.identity, texts, self._senses, "Finding supersenses")
             mentions = {text: _merged(found, senses[text]) for text, found in mentions.items()}
@@ -84,26 +93,33 @@ class Tagger:
             for start, end in places:
                 if all(end <= other[0] or start >= other[1] for other in spans):
                     spans.append((start, end, label))
-        return self._mentions({text: sorted(spans)})[text]
+        spans.sort()
+        return _mentions(spans, _figer_paths(self._typer, {text: spans})[0] if self._typer else None)
 
-    def _mentions(self, entities: dict[str, list[Labelled]]) -> dict[str, tuple[Mention, ...]]:
-        kinds = {span[2] for spans in entities.values() for span in spans}
-        types = {kind: coarse_type_of_path(kind) if kind in TYPES else coarse_type(kind) for kind in kinds}
-        paths: dict[tuple[str, int], str] = {}
-        if self._typer:
-            names = [
-                (text, start, end, label)
-                for text, spans in entities.items()
-                for start, end, label in spans
-                if types[label] not in VALUES
-            ]
-            paths = {(text, start): label for text, start, _, label in names if label in TYPES}
-            untyped = [name for name in names if name[3] not in TYPES]
-            paths.update(zip((name[:2] for name in untyped), self._typer(untyped), strict=True))
-        return {
-            text: tuple(Mention(i, j, types[label], paths.get((text, i))) for i, j, label in spans)
-            for text, spans in entities.items()
-        }
+
+@lru_cache
+def _type_of(label: str) -> str:
+    return coarse_type_of_path(label) if label in TYPES else coarse_type(label)
+
+
+def _figer_paths(typer: Typer, entities: dict[str, list[Labelled]]) -> list[list[Optional[str]]]:
+    """For each text, each span's path: its own label if that is one, and None for a date or a number."""
+    names = [
+        (text, start, end, label)
+        for text, spans in entities.items()
+        for start, end, label in spans
+        if label not in TYPES and _type_of(label) not in VALUES
+    ]
+    typed = dict(zip(names, typer(names), strict=True))
+    return [
+        [label if label in TYPES else typed.get((text, start, end, label)) for start, end, label in spans]
+        for text, spans in entities.items()
+    ]
+
+
+def _mentions(spans: Sequence[Labelled], paths: Optional[Sequence[Optional[str]]]) -> tuple[Mention, ...]:
+    pairs = zip(spans, paths or [None] * len(spans), strict=True)
+    return tuple(Mention(start, end, _type_of(label), path) for (start, end, label), path in pairs)
 
 
 def _merged(entities: Sequence[Mention], senses: Sequence[Labelled]) -> tuple[Mention, ...]:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
@@ -50,7 +51,7 @@ class Typer:
         ]
 
     def _answers(self, names: Sequence[str]) -> dict[str, tuple[np.ndarray, Optional[float]]]:
-        stored = self._cache.fetch(self._identity, names, self._ask, "Typing names")
+        stored = self._cache.fetch(self._model_identity, names, self._ask)
         return {
             name: (np.frombuffer(bytes.fromhex(scores), "<f2"), personal)
             for name, (scores, personal) in stored.items()
@@ -63,7 +64,14 @@ class Typer:
         return np.log(np.exp(np.array([answers[name][0] for name in REFERENCE], dtype=float)).mean(axis=0))
 
     @cached_property
-    def _identity(self) -> str:
+    def identity(self) -> str:
+        """Names all that a path depends on. Editing a rule retypes texts, but asks the model nothing new."""
+        here = Path(__file__)
+        sources = b"".join(file.read_bytes() for file in [here, *sorted(here.parent.glob("figer_*.py"))])
+        return f"{self._model_identity} {hashlib.sha256(sources).hexdigest()}"
+
+    @cached_property
+    def _model_identity(self) -> str:
         questions = repr((TYPE_PROMPT, LABEL_WORDS, PRONOUN_PROMPT, _PRONOUNS))
         return f"typer {model_identity(self.name)} {hashlib.sha256(questions.encode()).hexdigest()}"
 
