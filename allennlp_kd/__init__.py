@@ -1,0 +1,43 @@
+"""Small, calibrated text-pair classifiers for AllenNLP.
+
+Importing the package is cheap. Its names are registered as soon as `allennlp` is imported too, in either
+order.
+"""
+
+import importlib
+import importlib.metadata
+import sys
+
+import _allennlp_kd_hook
+
+__version__ = "0.1.0"
+
+ALLENNLP_VERSION = "2.10.1"
+REGISTERING_PACKAGES = ("readers", "models", "inference", "training", "commands")
+
+
+def _require_allennlp() -> None:
+    try:
+        found = importlib.metadata.version("allennlp")
+    except importlib.metadata.PackageNotFoundError:
+        found = None
+    if found != ALLENNLP_VERSION:
+        raise ImportError(
+            f"allennlp_kd needs allennlp {ALLENNLP_VERSION}, but {found or 'none'} is installed. "
+            f"Type: pip install --no-deps allennlp=={ALLENNLP_VERSION}",
+            name="allennlp",
+        )
+
+
+def activate() -> None:
+    """Repairs AllenNLP and registers the plugin's names. The import hook calls this; repeating it is safe."""
+    importlib.import_module("allennlp_kd.compat").repair()
+    for package in REGISTERING_PACKAGES:
+        # AllenNLP's own walk, so that a new module registers its names without being listed anywhere.
+        importlib.import_module("allennlp.common.util").import_module_and_submodules(f"{__name__}.{package}")
+
+
+_require_allennlp()
+_allennlp_kd_hook.install()
+if "allennlp" in sys.modules:
+    activate()
