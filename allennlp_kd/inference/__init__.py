@@ -1,0 +1,4 @@
+"""Archives, scoring, prediction and export."""
+
+# First, so that the import hook registers the plugin before any module here is half imported.
+import allennlp  # noqa: F401

@@ -1,0 +1,116 @@
+"""The archive's format: an ordinary AllenNLP archive, with the encoder's files and a card."""
+
+import json
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Optional
+
+import torch
+from allennlp.common.file_utils import cached_path
+from allennlp.common.meta import Meta
+
+from allennlp_kd import runs
+from allennlp_kd.compat.archives import WAY_OUT, opened
+from allennlp_kd.errors import InputError
+from allennlp_kd.models.distillation import Distillation
+from allennlp_kd.models.student import Student
+from allennlp_kd.readers.pair_reader import PairReader
+
+FORMAT = 1
+CARD = "kd.json"
+"""What is known of the model beyond its config: its view, the targets it saw, its measured scores."""
+
+
+def locate(archive: str | Path) -> Path:
+    """The archive itself, given a file, a URL, or the directory of a run or a chain."""
+    if Path(archive, runs.ARCHIVE).is_file():
+        return Path(archive, runs.ARCHIVE)
+    try:
+        return Path(cached_path(str(archive)))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"There is no archive {archive}. Name the model.tar.gz of a finished run."
+        ) from error
+
+
+def _parse(path: Path, name: str, contents: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(contents))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged: its {name} is not a JSON object. {WAY_OUT}") from error
+
+
+def _read_members(path: Path, names: set[str]) -> dict[str, bytes]:
+    if path.is_dir():
+        return {name: (path / name).read_bytes() for name in names if (path / name).is_file()}
+    found = {}
+    with opened(path) as archive:
+        for member in archive:
+            name = member.name.removeprefix("./")
+            if name in names and member.isfile() and (contents := archive.extractfile(member)):
+                found[name] = contents.read()
+                if len(found) == len(names):
+                    break
+    return found
+
+
+def _asks_for_remote_code(config: Any) -> bool:
+    if isinstance(config, dict):
+        return bool(config.get("trust_remote_code")) or _asks_for_remote_code(list(config.values()))
+    return isinstance(config, list) and any(map(_asks_for_remote_code, config))
+
+
+def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
+    """The card of one of our archives, once it is found fit to load. None for any other model."""
+    path = locate(archive)
+    members = _read_members(path, {CARD, "config.json"})
+    if CARD not in members:
+        return None
+    card = runs.checked(_parse(path, CARD, members[CARD]), FORMAT, path)
+    # AllenNLP would evaluate the config as Jsonnet, which can read files. Ours is always plain JSON.
+    if _asks_for_remote_code(_parse(path, "config.json", members.get("config.json", b""))):
+        raise InputError(
+            f"{path} asks for trust_remote_code, which would run code from elsewhere. It was not loaded. "
+            "Ask its author for a model whose encoder transformers itself supports."
+        )
+    return card
+
+
+def pack(folder: Path, path: Path) -> None:
+    """The card and config come first, so they can be read without unpacking the weights.
+
+    Weights hardly compress, and trying takes seconds for every generation, so gzip only stores them.
+    """
+    files = sorted(folder.iterdir(), key=lambda file: (file.name not in (CARD, "config.json"), file.name))
+    with runs.atomic(path) as partial, tarfile.open(partial, "w:gz", compresslevel=0) as archive:
+        for file in files:
+            archive.add(file, arcname=file.name)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a folder to fill, and packs it as `path`."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+        pack(Path(folder), path)
+
+
+def write(
+    path: Path, model: Distillation, reader: PairReader, config: dict[str, Any], card: dict[str, Any]
+) -> None:
+    """`config` must build `model` and `reader` again, and name nothing that is outside the archive."""
+    with staged(path) as folder:
+        runs.write_json(folder / CARD, {"format": FORMAT} | card)
+        runs.write_json(folder / "config.json", config)
+        Meta.new().to_file(folder / "meta.json")
+        model.vocab.save_to_files(str(folder / "vocabulary"))
+        (folder / "vocabulary" / ".lock").unlink(missing_ok=True)
+        with (folder / "weights.th").open("wb") as file:
+            torch.save({name: tensor.cpu() for name, tensor in model.state_dict().items()}, file)
+        if reader.pair_indexer:
+            reader.pair_indexer.save(folder)
+        if isinstance(model.student, Student):
+            model.student.save(folder)

@@ -1,0 +1,60 @@
+"""Which device and precision `auto` means on this machine."""
+
+import contextlib
+import ctypes
+import platform
+from contextlib import AbstractContextManager
+from typing import Optional
+
+import torch
+
+from allennlp_kd.errors import InputError
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def choose_device(device: str = "auto") -> torch.device:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    chosen = torch.device(device)
+    if chosen.type == "cuda":
+        if (chosen.index or 0) >= torch.cuda.device_count():
+            raise InputError(
+                f"The device {device!r} is not available: PyTorch sees {torch.cuda.device_count()} GPUs. "
+                "Use the device auto or cpu, or install a CUDA build of PyTorch."
+            )
+        return torch.device("cuda", chosen.index or 0)
+    return chosen
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 runs, and is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    capabilities = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def choose_precision(precision: str, device: torch.device) -> str:
+    if precision == "fp16" and device.type != "cuda":
+        raise InputError("The precision fp16 needs a GPU. Use the precision auto.")
+    if precision != "auto":
+        return precision
+    if has_native_bf16(device):
+        return "bf16"
+    # Cards before Volta have no tensor cores, and gain nothing from fp16.
+    return "fp16" if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7 else "fp32"
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager[Optional[object]]:
+    """Open one for each training step: its casts of the weights go stale at an update."""
+    return contextlib.nullcontext() if precision == "fp32" else torch.autocast(device.type, DTYPES[precision])
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns each large tensor to the kernel, and the next step faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 32 << 20)

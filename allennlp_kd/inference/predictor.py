@@ -1,0 +1,54 @@
+"""What `allennlp predict` uses."""
+
+import json
+from typing import Any
+
+from allennlp.data import DatasetReader, Instance
+from allennlp.models import Model
+from allennlp.predictors import Predictor
+
+from allennlp_kd.errors import InputError
+from allennlp_kd.inference.classifier import Classifier
+
+USE_READER = "For a CSV or any other table, add --use-dataset-reader, or use `allennlp kd-predict`."
+
+
+@Predictor.register("text_pair")
+class TextPairPredictor(Predictor):
+    """Registered as `text_pair`, and the default for our models.
+
+    In: `{"text", "target"}` or `{"claim", "evidence"}`; an `id` is passed through and a label ignored.
+    Out: `{"label", "confidence", "probabilities"}`, and `evidence_used` where the evidence was cut.
+    """
+
+    def __init__(self, model: Model, dataset_reader: DatasetReader, frozen: bool = True) -> None:
+        # The base constructor needs a parameter to find the device by, and a linear model has none.
+        self._model, self._dataset_reader = model, dataset_reader
+        self.cuda_device = model.temperature.get_device()
+        self._token_offsets: list[Any] = []
+        self.classifier = Classifier(model, dataset_reader)
+        self._lines = 0
+
+    def load_line(self, line: str) -> dict[str, Any]:
+        self._lines += 1
+        try:
+            return dict(json.loads(line.lstrip("\ufeff")))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise InputError(
+                f"Input line {self._lines} is not a JSON object: {line[:60]!r}. {USE_READER}"
+            ) from error
+
+    def dump_line(self, outputs: dict[str, Any]) -> str:
+        return json.dumps(outputs) + "\n"
+
+    def _json_to_instance(self, json_dict: dict[str, Any]) -> Instance:
+        reader = self.classifier.reader
+        return reader.instances(
+            [reader.layout.row(json_dict, f"input line {self._lines}" if self._lines else "the input")]
+        )[0]
+
+    def predict_instance(self, instance: Instance) -> dict[str, Any]:
+        return self.predict_batch_instance([instance])[0]
+
+    def predict_batch_instance(self, instances: list[Instance]) -> list[dict[str, Any]]:
+        return self.classifier.predict_instances(instances)

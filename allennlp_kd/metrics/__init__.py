@@ -1,0 +1,1 @@
+"""Scores and calibration, as pure functions of arrays."""

@@ -1,0 +1,100 @@
+"""Expected calibration error and the two temperatures.
+
+Shapes: `logits` and `probabilities` are (rows, labels); `gold` is (rows,) of label indices.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, logsumexp, softmax
+
+from allennlp_kd.metrics.classification import f1_by_label
+
+TEMPERATURE_BOUNDS = (0.05, 50.0)
+"""Without bounds, a validation set with no mistakes would drive the temperature to zero."""
+
+
+def probabilities_at(logits: ArrayLike, temperature: ArrayLike = 1.0) -> np.ndarray:
+    """`temperature` is one number, or one for each row."""
+    return softmax(np.asarray(logits, dtype=np.float64) / np.reshape(temperature, (-1, 1)), axis=1)
+
+
+def log_loss(logits: ArrayLike, gold: ArrayLike, temperature: float = 1.0) -> float:
+    logs = log_softmax(np.asarray(logits, dtype=np.float64) / temperature, axis=1)
+    return float(-logs[np.arange(len(logs)), np.asarray(gold)].mean())
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """One value for each bin. An empty bin has share, confidence and score 0."""
+
+    share: np.ndarray
+    confidence: np.ndarray
+    score: np.ndarray
+
+    @property
+    def ece(self) -> float:
+        return float(self.share @ np.abs(self.score - self.confidence))
+
+
+def reliability(
+    probabilities: ArrayLike, gold: ArrayLike, bins: int = 10, score: str = "accuracy"
+) -> Reliability:
+    """Sorts rows by top probability into the equal bins ((m-1)/M, m/M].
+
+    A bin's `score` is its `accuracy` (the CKD paper) or its macro `f1` (the authors' code).
+    """
+    probabilities, gold = np.asarray(probabilities, dtype=np.float64), np.asarray(gold)
+    confidence, predicted = probabilities.max(axis=1), probabilities.argmax(axis=1)
+    index = np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
+    counts = np.bincount(index, minlength=bins)
+
+    def mean_by_bin(values: np.ndarray) -> np.ndarray:
+        return np.bincount(index, values, bins) / np.maximum(counts, 1)
+
+    if score == "accuracy":
+        scores = mean_by_bin(predicted == gold)
+    else:
+        labels = probabilities.shape[1]
+        scores = np.array(
+            [f1_by_label(gold[index == m], predicted[index == m], labels).mean() for m in range(bins)]
+        )
+    return Reliability(counts / len(gold), mean_by_bin(confidence), scores)
+
+
+def ece(probabilities: ArrayLike, gold: ArrayLike, bins: int = 10, score: str = "accuracy") -> float:
+    return reliability(probabilities, gold, bins, score).ece
+
+
+def temperature_grid(start: float = 1.0, stop: float = 5.0, step: float = 0.01) -> list[float]:
+    return [round(start + i * step, 10) for i in range(int((stop - start) / step + 1e-9) + 1)]
+
+
+def ece_curve(
+    logits: ArrayLike, gold: ArrayLike, grid: Sequence[float], bins: int = 10, score: str = "accuracy"
+) -> list[float]:
+    return [ece(probabilities_at(logits, temperature), gold, bins, score) for temperature in grid]
+
+
+def lowest(grid: Sequence[float], curve: Sequence[float]) -> float:
+    """The temperature with the lowest error. Ties go to the smallest."""
+    return min(zip(curve, grid, strict=True))[1]
+
+
+def fit_temperature(logits: ArrayLike, gold: ArrayLike) -> float:
+    """The temperature that minimises log loss (Guo et al. 2017). It is never worse than 1."""
+    found = minimize_scalar(
+        lambda log_temperature: log_loss(logits, gold, np.exp(log_temperature)),
+        bounds=np.log(TEMPERATURE_BOUNDS),
+        method="bounded",
+    )
+    return float(np.exp(found.x)) if found.fun < log_loss(logits, gold) else 1.0
+
+
+def mixture_logits(members: Sequence[np.ndarray]) -> np.ndarray:
+    """The logarithm of the mean of several models' probabilities, given their logits."""
+    logs = log_softmax(np.asarray(members, dtype=np.float64), axis=2)
+    return logsumexp(logs, axis=0) - np.log(len(members))

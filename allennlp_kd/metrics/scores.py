@@ -1,0 +1,71 @@
+"""The named scores of a task: what runs, `allennlp evaluate` and reports all show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Optional
+
+import numpy as np
+
+from allennlp_kd.metrics.calibration import ece, log_loss, probabilities_at
+from allennlp_kd.metrics.classification import f1_by_label, fnc_score
+
+LOWER_IS_BETTER = ("loss", "ece", "ece_raw")
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    """`stance` or `verification`."""
+    labels: Sequence[str]
+    scored_labels: Optional[Sequence[str]] = None
+    """What F_avg averages. By default `favor` and `against` if both occur, else all."""
+    bins: int = 10
+
+    @property
+    def headline(self) -> str:
+        """The score by which generations are compared."""
+        return "f_micro" if self.kind == "stance" else "macro_f1"
+
+    def f_avg(self, gold: np.ndarray, predicted: np.ndarray) -> float:
+        stances = ("favor", "against")
+        scored = self.scored_labels or (stances if set(stances) <= set(self.labels) else self.labels)
+        return float(
+            f1_by_label(gold, predicted, len(self.labels))[[self.labels.index(x) for x in scored]].mean()
+        )
+
+    def headline_score(self, gold: np.ndarray, predicted: np.ndarray) -> float:
+        if self.kind == "stance":
+            return self.f_avg(gold, predicted)
+        return float(f1_by_label(gold, predicted, len(self.labels)).mean())
+
+    def label_scores(
+        self, gold: np.ndarray, predicted: np.ndarray, targets: Sequence[Optional[str]]
+    ) -> dict[str, float]:
+        f1 = f1_by_label(gold, predicted, len(self.labels))
+        scores = {
+            "accuracy": float(np.mean(gold == predicted)),
+            "majority_accuracy": float(np.bincount(gold).max() / len(gold)),
+            "macro_f1": float(f1.mean()),
+            **{f"f1_{label}": float(score) for label, score in zip(self.labels, f1, strict=True)},
+        }
+        if set(self.labels) == {"agree", "disagree", "discuss", "unrelated"}:
+            scores["fnc_score"] = fnc_score(gold, predicted, self.labels)
+        if self.kind == "stance":
+            names, index = np.unique([target or "" for target in targets], return_inverse=True)
+            by_target = {
+                name: self.f_avg(gold[index == i], predicted[index == i]) for i, name in enumerate(names)
+            }
+            scores["f_micro"] = self.f_avg(gold, predicted)
+            scores["f_macro"] = float(np.mean(list(by_target.values())))
+            scores |= {f"f_avg_{name}": score for name, score in by_target.items() if name}
+        return scores
+
+    def scores(
+        self, logits: np.ndarray, gold: np.ndarray, targets: Sequence[Optional[str]], temperature: float
+    ) -> dict[str, float]:
+        """`loss` is the plain cross-entropy of the raw logits, so it compares between epochs and methods."""
+        return self.label_scores(gold, logits.argmax(axis=1), targets) | {
+            "ece": ece(probabilities_at(logits, temperature), gold, self.bins),
+            "ece_raw": ece(probabilities_at(logits), gold, self.bins),
+            "loss": log_loss(logits, gold),
+        }

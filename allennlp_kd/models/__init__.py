@@ -1,0 +1,4 @@
+"""Students, the two models that train them, and their losses."""
+
+# First, so that the import hook registers the plugin before any module here is half imported.
+import allennlp  # noqa: F401

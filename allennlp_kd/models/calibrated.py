@@ -1,0 +1,146 @@
+"""What `distillation` and `group_learning` share: students, a temperature, and their scores."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Optional
+
+import numpy as np
+import torch
+from allennlp.data import Instance, TextFieldTensors, Vocabulary
+from allennlp.models import Model
+
+from allennlp_kd.data.selection import class_weights
+from allennlp_kd.errors import InputError
+from allennlp_kd.metrics.scores import Task
+from allennlp_kd.models.student import Student
+from allennlp_kd.readers.pair_reader import Source, source_of
+
+logger = logging.getLogger(__name__)
+
+
+class CalibratedModel(Model):
+    """`task` is `stance` or `verification`, and decides the metrics. `scored_labels` are those that F_avg
+    averages, and `bins` those of ECE. `balance` weights the cross-entropy by inverse class frequency.
+
+    `logits` are always raw. Only `probs` are scaled by the temperature.
+    """
+
+    default_predictor = "text_pair"
+    temperature: torch.Tensor
+    class_weights: torch.Tensor
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        task: str = "stance",
+        scored_labels: Optional[list[str]] = None,
+        bins: int = 10,
+        balance: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(vocab, **kwargs)
+        self.labels = [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
+        self.task = Task(task, self.labels, scored_labels, bins)
+        self.balance = balance
+        self.progress = 0.0
+        """From 0 at the first training step to 1 at the last. The trainer sets it."""
+        self.register_buffer("temperature", torch.tensor(1.0, dtype=torch.float64))
+        self.register_buffer("class_weights", torch.ones(len(self.labels)), persistent=False)
+        self._loss_parts: dict[str, list[torch.Tensor]] = defaultdict(list)
+        self._evaluated: list[tuple[np.ndarray, Source]] = []
+        self._announced: dict[str, float] = {}
+
+    def named_students(self) -> dict[str, Model]:
+        raise NotImplementedError
+
+    def tokens_for(self, name: str, tokens: TextFieldTensors) -> TextFieldTensors:
+        return tokens
+
+    @property
+    def kept(self) -> int:
+        """The position of the student that speaks for the model."""
+        return 0
+
+    def keep(self, position: int) -> None:
+        """Lets that student speak for the model."""
+
+    def losses(
+        self, logits: torch.Tensor, label: torch.Tensor, teacher_logits: Optional[torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        """`loss`, and its parts under their own names. `logits` is (rows, students, labels)."""
+        raise NotImplementedError
+
+    def prepare(self, instances: Sequence[Instance]) -> None:
+        """Sees the labelled training rows once, before the first step."""
+        if self.balance:
+            sources = [source_of(instance) for instance in instances]
+            weights = class_weights([source.row for source in sources], sources[0].labels)
+            self.class_weights.copy_(torch.tensor(weights))
+        for student in self.named_students().values():
+            if isinstance(student, Student):
+                student.prepare(instances)
+
+    def _outputs(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> list[dict[str, torch.Tensor]]:
+        outputs = []
+        for name, student in self.named_students().items():
+            own = self.tokens_for(name, tokens)
+            outputs.append(
+                student.classify(own, sources) if isinstance(student, Student) else student(tokens=own)
+            )
+        return outputs
+
+    def student_logits(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> torch.Tensor:
+        """(rows, students, labels), in float32."""
+        return _stack(self._outputs(tokens, sources))
+
+    def forward(
+        self,
+        tokens: TextFieldTensors,
+        metadata: Sequence[Source],
+        label: Optional[torch.Tensor] = None,
+        teacher_logits: Optional[torch.Tensor] = None,
+    ) -> dict[str, torch.Tensor]:
+        outputs = self._outputs(tokens, metadata)
+        logits = _stack(outputs)
+        if self.training and label is not None:
+            parts = self.losses(logits, label, teacher_logits)
+            if auxiliary := [output["auxiliary_loss"] for output in outputs if "auxiliary_loss" in output]:
+                parts["auxiliary_loss"] = torch.stack(auxiliary).sum()
+                parts["loss"] = parts["loss"] + parts["auxiliary_loss"]
+            for name, value in parts.items():
+                self._loss_parts[name].append(value.detach())
+            return {"loss": parts["loss"]}
+        kept = logits[:, self.kept]
+        if label is not None:
+            self._evaluated += zip(kept.detach().cpu().numpy(), metadata, strict=True)
+        return {"logits": kept, "probs": (kept / self.temperature).softmax(-1)}
+
+    def announce(self, metrics: dict[str, float]) -> None:
+        """The trainer scores validation rows across all workers, and AllenNLP asks the model for the result."""
+        self._announced = metrics
+
+    def _evaluation_scores(self) -> dict[str, float]:
+        labelled = [(logits, s.labels.resolve(s.row), s.row.group) for logits, s in self._evaluated]
+        scored = [row for row in labelled if row[1] is not None]
+        if not scored:
+            raise InputError(f"No row has one of this model's labels: {', '.join(self.labels)}.")
+        if left_out := len(labelled) - len(scored):
+            logger.warning("%d rows have a label that this task leaves out, and are not scored.", left_out)
+        logits, labels, targets = zip(*scored, strict=True)
+        gold = np.array([self.labels.index(label) for label in labels])
+        return self.task.scores(np.array(logits), gold, targets, float(self.temperature))
+
+    def get_metrics(self, reset: bool = False) -> dict[str, float]:
+        """Nothing until `reset`: AllenNLP asks after every batch, and F1 and ECE need all rows."""
+        if not reset:
+            return {}
+        try:
+            parts = {name: float(torch.stack(values).mean()) for name, values in self._loss_parts.items()}
+            return parts | (self._evaluation_scores() if self._evaluated else {}) | self._announced
+        finally:
+            self._loss_parts, self._evaluated, self._announced = defaultdict(list), [], {}
+
+
+def _stack(outputs: Sequence[dict[str, torch.Tensor]]) -> torch.Tensor:
+    return torch.stack([output["logits"].float() for output in outputs], dim=1)

@@ -1,0 +1,68 @@
+"""Students that read different views of the same rows and learn from each other."""
+
+import itertools
+from typing import Any, Optional
+
+import torch
+from allennlp.data import TextFieldTensors, Vocabulary
+from allennlp.models import Model
+
+from allennlp_kd.models.calibrated import CalibratedModel
+from allennlp_kd.models.consistency import ConsistencyLoss, LogitMse
+from allennlp_kd.models.losses import cross_entropy, mean_over
+
+
+@Model.register("group_learning")
+class GroupLearning(CalibratedModel):
+    """Registered as `group_learning` (Mithun et al. 2021).
+
+    Minimises w·Σ CE(student, label) + Σ over pairs of consistency(student, student), with w the
+    `label_weight`. Unlabelled rows take part in consistency alone. Each student reads the token indexer of
+    its own name. The trainer keeps one, and the archive holds only that one.
+    """
+
+    kept_student: torch.Tensor
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        students: dict[str, Model],
+        label_weight: float = 1.0,
+        consistency: Optional[ConsistencyLoss] = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(vocab, **kwargs)
+        self.students = torch.nn.ModuleDict(students)
+        self.label_weight = label_weight
+        self.consistency = consistency or LogitMse()
+        self.register_buffer("kept_student", torch.tensor(0))
+
+    def named_students(self) -> dict[str, Model]:
+        return dict(self.students)
+
+    def tokens_for(self, name: str, tokens: TextFieldTensors) -> TextFieldTensors:
+        return {"tokens": tokens[name]}
+
+    @property
+    def kept(self) -> int:
+        return int(self.kept_student)
+
+    def keep(self, position: int) -> None:
+        self.kept_student.fill_(position)
+
+    def losses(
+        self, logits: torch.Tensor, label: torch.Tensor, teacher_logits: Optional[torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        students = dict(zip(self.students, logits.unbind(1), strict=True))
+        hard = {
+            f"label_loss_{name}": mean_over(cross_entropy(own, label, self.class_weights), label >= 0)
+            for name, own in students.items()
+        }
+        pairs = {
+            f"consistency_loss_{a}_{b}": self.consistency(students[a], students[b]).mean()
+            for a, b in itertools.combinations(students, 2)
+        }
+        label_loss = torch.stack(list(hard.values())).sum()
+        consistency_loss = sum(pairs.values(), torch.zeros_like(label_loss))
+        loss = self.label_weight * label_loss + consistency_loss
+        return {"loss": loss, "label_loss": label_loss, "consistency_loss": consistency_loss, **hard, **pairs}

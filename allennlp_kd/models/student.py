@@ -1,0 +1,33 @@
+"""What a student may offer beyond what every AllenNLP classifier does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from allennlp.data import Instance, TextFieldTensors
+from allennlp.models import Model
+
+from allennlp_kd.readers.pair_reader import Source
+
+
+class Student(Model):
+    """Any registered model whose `forward(tokens)` returns `logits` can be a student. This base adds hooks.
+
+    A student may also return `auxiliary_loss`, which is added to the training loss.
+    """
+
+    def prepare(self, instances: Sequence[Instance]) -> None:
+        """Sees the labelled training rows once, indexed, before the first step."""
+
+    def save(self, folder: Path) -> None:
+        """Writes what the constructor must find in its `serialization_dir` when the archive is loaded."""
+
+    def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
+        """Override this to read the raw rows."""
+        return self(tokens)
+
+
+def only(tokens: TextFieldTensors) -> dict[str, torch.Tensor]:
+    """The tensors of a student's one indexer."""
+    (tensors,) = tokens.values()
+    return tensors

@@ -1,0 +1,80 @@
+"""The one way of encoding a pair for a Hugging Face encoder."""
+
+from pathlib import Path
+from typing import Any, Optional
+
+import numpy as np
+import torch
+from allennlp.data import Token, TokenIndexer, Vocabulary
+
+from allennlp_kd.readers import pretrained
+from allennlp_kd.readers.segments import text_of
+
+FIRST, SECOND = 1, 2
+"""The values of `sides`. Padding and special tokens have 0."""
+
+
+@TokenIndexer.register("pair")
+class PairIndexer(TokenIndexer):
+    """Registered as `pair`. Gives what `tokenizer(first, second, truncation=True)` gives.
+
+    The longer side is cut first, so a target or a claim survives a long text. The keys `token_ids`,
+    `type_ids` and `mask` are those of AllenNLP's `pretrained_transformer` embedder. With `sides`, a key of
+    that name tells the texts apart for models that read them separately.
+    """
+
+    def __init__(
+        self,
+        encoder: str,
+        max_length: int = 128,
+        sides: bool = False,
+        serialization_dir: Optional[str] = None,
+    ) -> None:
+        super().__init__()
+        self.tokenizer = pretrained.load_tokenizer(pretrained.archived(serialization_dir) or encoder)
+        self.max_length = max_length
+        self.sides = sides
+        self._padding_id = self.tokenizer.pad_token_id or 0
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save_pretrained(str(folder / pretrained.ARCHIVED))
+
+    def _encode(self, first: str, second: str, **options: Any) -> Any:
+        return self.tokenizer(first, second or None, return_attention_mask=False, verbose=False, **options)
+
+    def is_cut(self, first: str, second: str) -> bool:
+        return len(self._encode(first, second)["input_ids"]) > self.max_length
+
+    def count_vocab_items(self, token: Token, counter: dict[str, dict[str, int]]) -> None:
+        """The encoder brings its own vocabulary."""
+
+    def tokens_to_indices(self, tokens: list[Token], vocabulary: Vocabulary) -> dict[str, Any]:
+        first, second = text_of(tokens, 0), text_of(tokens, 1)
+        encoding = self._encode(
+            first, second, truncation=True, max_length=self.max_length, return_token_type_ids=True
+        )
+        length = len(encoding["input_ids"])
+        indexed = {
+            "token_ids": np.array(encoding["input_ids"], dtype=np.int32),
+            "type_ids": np.array(encoding["token_type_ids"], dtype=np.int8),
+            "mask": np.ones(length, dtype=bool),
+        }
+        if self.sides:
+            sides = [0 if side is None else FIRST + side for side in encoding.sequence_ids()]
+            indexed["sides"] = np.array(sides, dtype=np.int8)
+        return indexed
+
+    def as_padded_tensor_dict(
+        self, tokens: dict[str, Any], padding_lengths: dict[str, int]
+    ) -> dict[str, torch.Tensor]:
+        tensors = {}
+        for key, values in tokens.items():
+            padded = np.zeros(padding_lengths[key], dtype=bool if key == "mask" else np.int64)
+            padded[: len(values)] = values
+            if key == "token_ids":
+                padded[len(values) :] = self._padding_id
+            tensors[key] = torch.from_numpy(padded)
+        return tensors
+
+    def get_empty_token_list(self) -> dict[str, Any]:
+        return {key: [] for key in ("token_ids", "type_ids", "mask", *(["sides"] if self.sides else []))}

@@ -1,0 +1,1 @@
+"""Significance tests, figures and the page. Reads run directories and loads no model."""

@@ -1,0 +1,230 @@
+"""Reads, checks and overrides the hidden `settings` object of a config."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+import _jsonnet
+
+from allennlp_kd.errors import InputError, suggestion
+
+
+@dataclass(frozen=True)
+class Kind:
+    description: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Kind") -> "Kind":
+        return Kind(
+            f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x)
+        )
+
+
+def _number(
+    description: str, within: Callable[[float], bool], types: tuple[type, ...] = (int, float)
+) -> Kind:
+    return Kind(description, lambda x: type(x) in types and math.isfinite(x) and within(x))
+
+
+def _one_of(*choices: str) -> Kind:
+    return Kind(" or ".join(choices), lambda x: x in choices)
+
+
+def _list_of(kind: Kind, description: str) -> Kind:
+    return Kind(description, lambda x: isinstance(x, list) and bool(x) and all(map(kind.accepts, x)))
+
+
+NULL = Kind("null", lambda x: x is None)
+FLAG = Kind("true or false", lambda x: isinstance(x, bool))
+TEXT = Kind("a name or path", lambda x: isinstance(x, str) and bool(x))
+NAMES = _list_of(TEXT, 'a list of names, such as ["a", "b"]')
+COUNT = _number("a whole number above 0", lambda x: x > 0, (int,))
+SEED = _number("a whole number from 0 to 1000000000", lambda x: 0 <= x <= 10**9, (int,))
+POSITIVE = _number("a number above 0", lambda x: x > 0)
+NOT_NEGATIVE = _number("a number of 0 or more", lambda x: x >= 0)
+SHARE = _number("a number from 0 to 1", lambda x: 0 <= x <= 1)
+REGISTERED = TEXT | Kind('{"type": NAME, ...}', lambda x: isinstance(x, dict) and TEXT.accepts(x.get("type")))
+
+KINDS: dict[str, Kind] = {
+    # Data
+    "reader": REGISTERED,
+    "train": TEXT,
+    **dict.fromkeys(
+        ("validation", "test", "target_validation", "target_test", "bodies", "wiki", "encoding"), TEXT | NULL
+    ),
+    "columns": Kind(
+        'an object, such as {"text": "Tweet"}',
+        lambda x: isinstance(x, dict) and all(map(TEXT.accepts, x.values())),
+    )
+    | NULL,
+    "labels": NAMES | NULL,
+    "scored_labels": NAMES | NULL,
+    "clean": FLAG,
+    **dict.fromkeys(("max_instances", "max_validation_instances", "max_test_instances"), COUNT | NULL),
+    "data_seed": SEED,
+    "balance": FLAG,
+    "evidence": _one_of("nearest", "first"),
+    "evidence_sentences": COUNT,
+    "unlabelled": TEXT | NULL,
+    "unlabelled_ratio": POSITIVE,
+    "unlabelled_held_out": FLAG,
+    # The student
+    "student": REGISTERED,
+    "encoder": TEXT,
+    "max_length": _number("a whole number of 8 or more", lambda x: x >= 8, (int,)),
+    "freeze_embeddings": FLAG,
+    "view": TEXT,
+    "tagger": TEXT,
+    "typer": TEXT,
+    "blend": SHARE | FLAG,
+    # Training
+    **dict.fromkeys(("epochs", "batch_size", "validations_per_epoch"), COUNT),
+    "seed": SEED,
+    "learning_rate": POSITIVE,
+    "head_learning_rate": POSITIVE | NULL,
+    "weight_decay": NOT_NEGATIVE,
+    "schedule": _one_of("constant", "linear"),
+    "checkpoint_metric": TEXT,
+    "checkpoint_seconds": NOT_NEGATIVE,
+    "precision": _one_of("auto", "fp32", "bf16", "fp16"),
+    "device": Kind(
+        "auto or cpu or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x)))
+    ),
+    # Distillation and calibration
+    "method": REGISTERED,
+    "teacher": TEXT | NAMES | NULL,
+    "teacher_encoder": TEXT | NULL,
+    "teacher_learning_rate": POSITIVE | NULL,
+    "teacher_weight": SHARE | NULL,
+    "ensemble": COUNT | _one_of("generations"),
+    "temperature": POSITIVE | _list_of(POSITIVE, "a list of such numbers"),
+    "temperature_grid": Kind(
+        "[first, last, step], such as [1, 5, 0.01], with at most 100000 steps",
+        lambda x: _list_of(POSITIVE, "").accepts(x) and len(x) == 3 and 0 <= (x[1] - x[0]) / x[2] <= 100_000,
+    ),
+    "bins": _number("a whole number from 1 to 1000", lambda x: 1 <= x <= 1000, (int,)),
+    "bin_score": _one_of("accuracy", "f1"),
+    "wanted_accuracy": _number("a number between 0 and 1", lambda x: 0 < x < 1) | NULL,
+    # Group Learning
+    "views": NAMES,
+    "label_weight": POSITIVE,
+    "consistency": REGISTERED,
+    "select_on": _one_of("source", "target"),
+}
+
+SET_INSTEAD = {
+    "settings": "KEY",
+    "train_data_path": "train",
+    "validation_data_path": "validation",
+    "test_data_path": "test",
+}
+
+
+def shipped(folder: str) -> Path:
+    """`training_config` or `examples`: inside an installed package, and beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def evaluate(path: str | Path, expression: str, **values: Any) -> Any:
+    """A Jsonnet `expression` over `file`, the contents of `path`.
+
+    `values` go in as JSON, so that users' text stays text. An import is looked for beside the importing
+    file, then in the current directory, then among the shipped configs.
+    """
+    if not Path(path).is_file():
+        raise InputError(
+            f"There is no config {path}. Check the path, or copy the shipped configs here with: allennlp kd-init ."
+        )
+    bindings = "".join(
+        f"local {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in values.items()
+    )
+    try:
+        return json.loads(
+            _jsonnet.evaluate_snippet(
+                "settings",
+                f"local file = import {json.dumps(str(Path(path).resolve()), ensure_ascii=False)};{bindings}{expression}",
+                jpathdir=[str(shipped("training_config").parent), str(Path.cwd())],
+                ext_vars={key: value for key, value in os.environ.items() if (key + value).isprintable()},
+            )
+        )
+    except RuntimeError as error:
+        trace = [
+            line for line in str(error).strip().splitlines() if not line.lstrip().startswith("settings:")
+        ]
+        raise InputError("\n".join([f"{path} is not a valid config:", *trace[:4]])) from error
+
+
+def has_settings(path: str | Path) -> bool:
+    return evaluate(path, "std.isObject(file) && std.objectHasAll(file, 'settings')")
+
+
+def _kind_of(name: str) -> Kind:
+    if name not in KINDS:
+        raise InputError(f"There is no setting {name!r}. {suggestion(name, KINDS)}")
+    return KINDS[name]
+
+
+def parse(assignments: Sequence[str]) -> dict[str, Any]:
+    """`--set` values are JSON. A bare word is a string, and `a,b` a list where the setting takes only lists."""
+    changes = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in --set epochs=3, and got {assignment!r}.")
+        name = name.strip()
+        kind = _kind_of(name)
+        try:
+            readings = [json.loads(text)]
+        except ValueError:
+            readings = []
+        # Brackets that are not JSON are a slip in quoting, never a name.
+        if not text.lstrip().startswith(("[", "{")):
+            readings += [text, [item.strip() for item in text.split(",")]]
+        changes[name] = next(filter(kind.accepts, readings), readings[0] if readings else text)
+        if not readings:
+            raise InputError(f'--set {name}: {text} is not JSON. Quote it as in --set {name}=\'["a", "b"]\'.')
+    return changes
+
+
+def read(path: str | Path, changes: Optional[Mapping[str, Any]] = None) -> dict[str, Any]:
+    """The config's settings with `changes` applied, all checked."""
+    if not has_settings(path):
+        raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
+    changes = json.loads(json.dumps(dict(changes or {}), default=os.fspath))
+    known = evaluate(path, "std.objectFields(file.settings)")
+    for name, value in changes.items():
+        _check(name, value)
+        if name not in known:
+            raise InputError(
+                f"The setting {name!r} does not apply to {path}. Leave it out, or use another config."
+            )
+    settings = evaluate(path, "(file + {settings+:: changes}).settings", changes=changes)
+    for name, value in settings.items():
+        _check(name, value)
+    return settings
+
+
+def _check(name: str, value: Any) -> None:
+    kind = _kind_of(name)
+    if not kind.accepts(value):
+        raise InputError(f"The setting {name} is {json.dumps(value)}, and must be {kind.description}.")
+
+
+def config(path: str | Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The AllenNLP config that `settings` give."""
+    return evaluate(path, "file + {settings+:: changes}", changes=settings)
+
+
+def check_overrides(overrides: Mapping[str, Any]) -> None:
+    """`-o` cannot reach a hidden object, and data files are checked by way of the settings."""
+    for key in overrides:
+        first, _, rest = key.partition(".")
+        if first in SET_INSTEAD:
+            name = rest if first == "settings" and rest else SET_INSTEAD[first]
+            raise InputError(f"-o cannot change {key}. Use --set {name}=VALUE instead.")

@@ -1,0 +1,63 @@
+"""One checkpoint, in one file, replaced atomically."""
+
+import logging
+import pickle
+import time
+from pathlib import Path
+from typing import Any, Optional
+
+import torch
+from allennlp.training.checkpointer import Checkpointer
+from allennlp.training.trainer import Trainer, TrainerCheckpoint
+
+from allennlp_kd import runs
+from allennlp_kd.compat.archives import load_tensors
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT = "checkpoint.th"
+
+
+def save_tensors(state: Any, path: Path) -> None:
+    # Through a Python file, a full disk raises an OSError that says so.
+    with runs.atomic(path) as partial, partial.open("wb") as file:
+        torch.save(state, file)
+
+
+@Checkpointer.register("atomic")
+class AtomicCheckpointer(Checkpointer):
+    """Registered as `atomic`. Saves after a validation, if `every_seconds` have passed since the last save.
+
+    The file holds the best weights too, so no kill can leave it at odds with them.
+    """
+
+    def __init__(self, serialization_dir: str, every_seconds: float = 60.0) -> None:
+        super().__init__(serialization_dir)
+        self.path = Path(serialization_dir, CHECKPOINT)
+        self.every_seconds = every_seconds
+        self.restored: dict[str, Any] = {}
+        self._saved_at = time.monotonic()
+
+    def maybe_save_checkpoint(self, *args: Any) -> bool:
+        """AllenNLP asks before it has recorded the best weights, which is too early."""
+        return False
+
+    def save_if_due(self, trainer: Trainer) -> None:
+        if time.monotonic() - self._saved_at >= self.every_seconds and (
+            state := trainer.get_checkpoint_state()
+        ):
+            save_tensors(
+                {"format": runs.FORMAT, "model": state.model_state, "trainer": state.trainer_state}, self.path
+            )
+            self._saved_at = time.monotonic()
+
+    def load_checkpoint(self) -> Optional[TrainerCheckpoint]:
+        if not self.path.is_file():
+            return None
+        try:
+            stored = runs.checked(load_tensors(self.path, map_location="cpu"), runs.FORMAT, self.path)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
+            logger.warning("%s is damaged, so this run starts again from its first step.", self.path)
+            return None
+        self.restored = stored["trainer"]
+        return TrainerCheckpoint(stored["model"], stored["trainer"])
