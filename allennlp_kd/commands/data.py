@@ -1,0 +1,27 @@
+"""`allennlp kd-data`"""
+
+import argparse
+from pathlib import Path
+
+from allennlp.commands import Subcommand
+
+from allennlp_kd.commands import base
+from allennlp_kd.data.sources import DATA_SETS, fetch
+
+
+@Subcommand.register("kd-data")
+class Data(base.Command):
+    """Fetch and prepare one of the papers' data sets."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME", help=", ".join(DATA_SETS))
+        parser.add_argument(
+            "--from", dest="source", type=Path, metavar="DIR", help="copy from here and download nothing"
+        )
+        parser.add_argument(
+            "--to", type=Path, default=Path("data"), metavar="DIR", help="where the configs look for it"
+        )
+
+    def run(self, args: argparse.Namespace) -> None:
+        for file in fetch(args.name, args.to, args.source):
+            print(file)

@@ -1,0 +1,90 @@
+"""AllenNLP's `predict` and `evaluate`. For our archives they stay quiet and report bad input plainly."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from allennlp.commands import Subcommand, evaluate, predict
+from allennlp.common.file_utils import cached_path
+
+from allennlp_kd import runs
+from allennlp_kd.commands import base
+from allennlp_kd.data import tables
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments.logs import speak_plainly
+from allennlp_kd.inference import archive
+from allennlp_kd.inference.predictor import USE_READER
+
+
+def _for_our_archives(subparser: argparse.ArgumentParser, ours: base.Action) -> argparse.ArgumentParser:
+    stock = subparser.get_default("func")
+
+    def dispatch(args: argparse.Namespace) -> None:
+        args.card = None
+        base.reporting_mistakes(lambda args: setattr(args, "card", archive.read_card(args.archive_file)))(
+            args
+        )
+        if args.card is None:
+            stock(args)
+            return
+        speak_plainly()
+        args.archive_file = str(archive.locate(args.archive_file))
+        base.reporting_mistakes(ours)(args)
+
+    subparser.set_defaults(func=dispatch)
+    return subparser
+
+
+class _Manager(predict._PredictManager):
+    """Reads files with the model's own table reader, which knows their encodings and line numbers."""
+
+    def _path(self) -> str:
+        return cached_path(self._input_file) if "://" in self._input_file else self._input_file
+
+    def _get_instance_data(self) -> Iterator[Any]:
+        if self._input_file == "-":
+            raise InputError("--use-dataset-reader needs a file. Standard input takes JSON lines.")
+        return self._dataset_reader.read(self._path())
+
+    def _get_json_data(self) -> Iterator[dict[str, Any]]:
+        if self._input_file == "-":
+            return super()._get_json_data()
+        if not tables.is_json(self._path()):
+            raise InputError(f"{self._input_file} is not JSON lines. {USE_READER}")
+        return iter([record for record, _ in self._predictor.classifier.reader.layout.records(self._path())])
+
+
+def _predict(args: argparse.Namespace) -> None:
+    if args.silent and not args.output_file:
+        raise InputError("With --silent, nothing would be shown. Add --output-file.")
+    predictor = predict._get_predictor(args)
+    if hasattr(predictor, "classifier"):
+        predictor.classifier.card = args.card
+    output = args.output_file and Path(args.output_file)
+    if output and output.resolve() == Path(args.input_file).resolve():
+        raise InputError(f"--output-file would replace the input, {output}. Name another file.")
+    # Bad input must not cost an earlier output. A device, such as /dev/stdout, cannot be replaced.
+    replaceable = output and not output.is_symlink() and (output.is_file() or not output.exists())
+    with runs.atomic(output) if replaceable else nullcontext(output) as path:
+        _Manager(
+            predictor, args.input_file, path, args.batch_size, not args.silent, args.use_dataset_reader
+        ).run()
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    print(json.dumps(evaluate.evaluate_from_args(args), indent=2))
+
+
+@Subcommand.register("predict", exist_ok=True)
+class Predict(predict.Predict):
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        return _for_our_archives(super().add_subparser(parser), _predict)
+
+
+@Subcommand.register("evaluate", exist_ok=True)
+class Evaluate(evaluate.Evaluate):
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        return _for_our_archives(super().add_subparser(parser), _evaluate)

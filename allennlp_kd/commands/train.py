@@ -1,0 +1,62 @@
+"""`allennlp train`, with `--set` and a default directory for configs that have settings."""
+
+import argparse
+
+from allennlp.commands import Subcommand, train
+
+from allennlp_kd import runs, settings
+from allennlp_kd.commands import base, tables
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import preflight, run
+from allennlp_kd.experiments.logs import speak_plainly
+
+
+def _train(args: argparse.Namespace) -> None:
+    speak_plainly()
+    plan, directory = base.plan_and_directory(args)
+    if args.dry_run:
+        preflight.describe(plan, preflight.check_models(plan))
+    elif args.node_rank:
+        run.join(plan, directory, args.node_rank)
+    else:
+        result = run.train(plan, directory, args.recover, args.force)
+        if "students" in result:
+            tables.show_students(result)
+            print(f"Kept {result['kept_student']}, by the {result['select_on']} rule.")
+        tables.show_scores(result)
+        if result["teacher_temperature"]:
+            print(f"The teacher's τ was {result['teacher_temperature']:.2f}.")
+        print(f"The model, at temperature {result['temperature']:.2f}, is {directory / runs.ARCHIVE}")
+
+
+def _is_ours(args: argparse.Namespace) -> bool:
+    """A config that cannot be read is ours to report. One at a URL is AllenNLP's to fetch."""
+    if args.set:
+        return True
+    if "://" in args.param_path:
+        return False
+    try:
+        return settings.has_settings(args.param_path)
+    except InputError:
+        return True
+
+
+@Subcommand.register("train", exist_ok=True)
+class Train(train.Train):
+    def add_subparser(self, parser: argparse._SubParsersAction) -> argparse.ArgumentParser:
+        subparser = super().add_subparser(parser)
+        directory = next(action for action in subparser._actions if action.dest == "serialization_dir")
+        directory.required = False
+        directory.help += "; for a config with settings, runs/<config name> by default"
+        base.add_set(subparser)
+
+        def dispatch(args: argparse.Namespace) -> None:
+            if _is_ours(args):
+                base.reporting_mistakes(_train)(args)
+            elif args.serialization_dir is None:
+                subparser.error("the following arguments are required: -s/--serialization-dir")
+            else:
+                train.train_model_from_args(args)
+
+        subparser.set_defaults(func=dispatch)
+        return subparser

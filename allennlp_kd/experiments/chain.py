@@ -1,0 +1,184 @@
+"""A chain of generations: each student learns from the one before, and the best on validation is kept."""
+
+import json
+import logging
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp_kd import runs
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import preflight
+from allennlp_kd.experiments.plan import Plan, type_of
+from allennlp_kd.experiments.publish import student_archives
+from allennlp_kd.experiments.run import train_run
+
+logger = logging.getLogger(__name__)
+
+GENERATION_SEED_STEP = 1000
+MEMBER_SEED_STEP = 1_000_000
+TEACHING_SETTINGS = (
+    *("teacher_encoder", "teacher_learning_rate", "teacher_weight", "ensemble"),
+    *("temperature", "temperature_grid", "bins", "bin_score"),
+)
+UNLABELLED_SETTINGS = ("unlabelled", "unlabelled_ratio", "unlabelled_held_out")
+ENTRY_KEYS = (
+    *("teacher_temperature", "temperature", "seconds", "kept_student", "kept_view", "saw_held_out_text"),
+    *("validation", "test", "target_validation", "target_test"),
+)
+
+
+def first_generation(plan: Plan, member: int = 0) -> Plan:
+    settings = plan.settings
+    return plan.at_temperature(plan.temperatures[0]).vary(
+        encoder=settings["teacher_encoder"] or settings["encoder"],
+        learning_rate=settings["teacher_learning_rate"] or settings["learning_rate"],
+        seed=settings["seed"] + member * MEMBER_SEED_STEP,
+    )
+
+
+def training_key(first: Plan) -> str:
+    """Equal for two first generations that would come out the same, whatever their students go on to do."""
+    ignored = {*TEACHING_SETTINGS, *(() if first.is_group else UNLABELLED_SETTINGS)}
+    if not first.method.label_smoothing:
+        ignored.add("method")
+    settings = {name: value for name, value in first.settings.items() if name not in ignored}
+    return json.dumps([str(first.source), first.overrides, settings], sort_keys=True)
+
+
+def students_in(plan: Plan, generations: int) -> int:
+    return generations if plan.method.needs_teacher else 0
+
+
+def members_of(plan: Plan, generations: int) -> int:
+    """How many times generation 0 is trained."""
+    if plan.teachers:
+        return 0
+    ensemble = plan.settings["ensemble"]
+    return ensemble if isinstance(ensemble, int) and students_in(plan, generations) else 1
+
+
+def _copy_run(source: Path, destination: Path) -> None:
+    """The mark of completion comes last."""
+    (destination / runs.RESULT).unlink(missing_ok=True)
+    shutil.copytree(source, destination, dirs_exist_ok=True, ignore=shutil.ignore_patterns(runs.RESULT))
+    runs.copy(source / runs.RESULT, destination / runs.RESULT)
+
+
+@dataclass
+class Chain:
+    plan: Plan
+    directory: Path
+    generations: int = 3
+    label: str = ""
+    runs_after: int = 0
+    """How many runs follow this chain, for the estimate of time left."""
+    trained: dict[str, Path] = field(default_factory=dict)
+    """First generations by `training_key`. A study shares this among its chains."""
+
+    def __post_init__(self) -> None:
+        if self.plan.teachers and not self.generations:
+            raise InputError("With a teacher, a chain starts at generation 1. Give --generations 1 or more.")
+        self._students = students_in(self.plan, self.generations)
+        self._members = members_of(self.plan, self.generations)
+        self._runs_left = self._members + self._students * len(self.plan.temperatures)
+
+    def _train(self, plan: Plan, directory: Path) -> dict[str, Any]:
+        self._runs_left -= 1
+        label = f"{self.label}{directory.relative_to(self.directory)}"
+        finished = runs.is_finished(directory)
+        result = train_run(plan, directory, label, self._runs_left + self.runs_after)
+        headline = plan.task.headline
+        note = "was finished" if finished else f"took {result['seconds']:.0f} s"
+        logger.info("%s %s: validation %s %.3f", label, note, headline, result["validation"][headline])
+        return result
+
+    def _first_teachers(self) -> list[str]:
+        """Trains generation 0, as many times as the ensemble has members."""
+        teachers = []
+        for member in range(self._members):
+            plan = first_generation(self.plan, member)
+            directory = self.directory / (f"gen0_member{member}" if member else "gen0")
+            twin = self.trained.get(training_key(plan))
+            if twin and not runs.is_finished(directory):
+                _copy_run(twin, directory)
+            self._train(plan, directory)
+            self.trained.setdefault(training_key(plan), directory)
+            teaching_group = plan.is_group and self._students
+            teachers += student_archives(plan, directory) if teaching_group else [directory / runs.ARCHIVE]
+        return self.plan.teachers or list(map(str, teachers))
+
+    def _train_students(self, plan: Plan, teachers: list[str], directory: Path) -> float:
+        """Returns the best student's validation score."""
+        scores = []
+        for generation in range(1, self._students + 1):
+            seed = plan.settings["seed"] + generation * GENERATION_SEED_STEP
+            student = plan.vary(teacher=teachers if len(teachers) > 1 else teachers[0], seed=seed)
+            scores.append(
+                self._train(student, directory / f"gen{generation}")["validation"][plan.task.headline]
+            )
+            earlier = teachers if plan.settings["ensemble"] == "generations" else []
+            teachers = [*earlier, str(directory / f"gen{generation}" / runs.ARCHIVE)]
+        return max(scores, default=0.0)
+
+    def _try_temperatures(self, teachers: list[str]) -> dict[str, float]:
+        """KD-T: one chain of students for each temperature. The best becomes gen1, gen2 and so on."""
+        folders = {t: self.directory / f"temperature_{t:g}" for t in self.plan.temperatures if t}
+        scores = {
+            t: self._train_students(self.plan.at_temperature(t), teachers, folder)
+            for t, folder in folders.items()
+        }
+        best = folders[max(scores, key=scores.__getitem__)]
+        for generation in range(1, self._students + 1):
+            _copy_run(best / f"gen{generation}", self.directory / f"gen{generation}")
+        return {f"{t:g}": score for t, score in scores.items()}
+
+    def _may_be_kept(self, entry: dict[str, Any]) -> bool:
+        """A teacher that is larger than its students, or needs a tagger, is not what was asked for."""
+        unlike = self.plan.settings["teacher_encoder"] or entry.get("kept_view", "lexical") != "lexical"
+        return bool(entry["generation"] or not self._students or not unlike)
+
+    def _summary(self) -> dict[str, Any]:
+        entries = []
+        for generation in range(0 if self._members else 1, self._students + 1):
+            result = runs.read_json(self.directory / f"gen{generation}" / runs.RESULT)
+            entries.append(
+                {"generation": generation} | {key: result[key] for key in ENTRY_KEYS if key in result}
+            )
+        headline = self.plan.task.headline
+        best = max(filter(self._may_be_kept, entries), key=lambda entry: entry["validation"][headline])
+        return {
+            "format": runs.FORMAT,
+            "method": type_of(self.plan.settings["method"]),
+            "chosen_by": headline,
+            "best_generation": best["generation"],
+            "generations": entries,
+        }
+
+    def run(self, recover: bool = False, force: bool = False) -> dict[str, Any]:
+        """Trains what is not finished, and returns what it writes as summary.json."""
+        reader = preflight.check_models(self.plan)
+        with runs.claim(self.directory, preflight.job(self.plan, "chain"), recover, force, self.plan.inputs):
+            if not self.label:
+                preflight.describe(self.plan, reader)
+            if self.generations and not self._students:
+                logger.info(
+                    "The method %s has no teacher, so it has only generation 0.",
+                    type_of(self.plan.settings["method"]),
+                )
+            teachers = self._first_teachers()
+            tried: Optional[dict[str, float]] = None
+            if len(self.plan.temperatures) > 1 and self._students:
+                tried = self._try_temperatures(teachers)
+            else:
+                self._train_students(
+                    self.plan.at_temperature(self.plan.temperatures[0]), teachers, self.directory
+                )
+            summary = self._summary() | ({"temperatures_tried": tried} if tried else {})
+            runs.copy(
+                self.directory / f"gen{summary['best_generation']}" / runs.ARCHIVE,
+                self.directory / runs.ARCHIVE,
+            )
+            runs.write_json(self.directory / runs.SUMMARY, summary)
+        return summary

@@ -1,0 +1,116 @@
+"""A config with its settings: all that is needed to train one run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp.common import Params
+from allennlp.common.params import with_overrides
+from allennlp.data import DatasetReader
+
+from allennlp_kd import settings as settings_file
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+from allennlp_kd.metrics.scores import Task
+from allennlp_kd.models.methods import DistillationLoss
+from allennlp_kd.readers.pair_reader import PairReader
+
+
+def params(config: Mapping[str, Any]) -> Params:
+    """A copy, since building from Params consumes them."""
+    return Params(dict(config)).duplicate()
+
+
+def type_of(choice: str | Mapping[str, Any]) -> str:
+    return choice if isinstance(choice, str) else choice["type"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Path
+    settings: dict[str, Any]
+    overrides: dict[str, Any] = field(default_factory=dict)
+    packages: tuple[str, ...] = ()
+    """For distributed workers to import."""
+    uses_target: Optional[bool] = None
+
+    def vary(self, **changes: Any) -> "Plan":
+        return replace(self, settings=self.settings | changes)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config = settings_file.config(self.source, self.settings)
+        try:
+            config = with_overrides(config, self.overrides)
+        except ValueError as error:
+            raise InputError(
+                f"-o does not fit {self.source}: {error}. Settings are changed with --set."
+            ) from error
+        reader = DatasetReader.by_name(config["dataset_reader"]["type"])
+        if not (isinstance(reader, type) and issubclass(reader, PairReader)):
+            raise InputError(
+                f"The reader {config['dataset_reader']['type']!r} must be a subclass of PairReader."
+            )
+        if self.uses_target is not None:
+            config["dataset_reader"]["uses_target"] = self.uses_target
+        config["model"]["task"] = reader.task
+        return config
+
+    @cached_property
+    def table_reader(self) -> PairReader:
+        """The reader without its indexers, which reads rows and needs no encoder."""
+        return DatasetReader.from_params(params(self.config["dataset_reader"] | {"token_indexers": {}}))
+
+    @property
+    def parts(self) -> dict[str, list[Row]]:
+        return self.table_reader.parts(self.config["train_data_path"])
+
+    @property
+    def task(self) -> Task:
+        model = self.config["model"]
+        return Task(model["task"], list(self.table_reader.labels.names), model.get("scored_labels"))
+
+    @property
+    def is_group(self) -> bool:
+        return "students" in self.config["model"]
+
+    @property
+    def teachers(self) -> list[str]:
+        teacher = self.settings["teacher"]
+        return [teacher] if isinstance(teacher, str) else teacher or []
+
+    @property
+    def temperatures(self) -> list[Optional[float]]:
+        """The fixed temperatures to try, or only None if the method has its own rule."""
+        method = self.settings["method"]
+        if type_of(method) != "kdt" or "temperature" in method:
+            return [None]
+        temperature = self.settings["temperature"]
+        return list(dict.fromkeys(temperature)) if isinstance(temperature, list) else [temperature]
+
+    def at_temperature(self, temperature: Optional[float]) -> "Plan":
+        return self if temperature is None else self.vary(temperature=temperature)
+
+    @property
+    def method(self) -> DistillationLoss:
+        student = self.at_temperature(self.temperatures[0]).vary(teacher="any")
+        return DistillationLoss.from_params(params(student.config["model"]["method"]))
+
+    @property
+    def inputs(self) -> list[str]:
+        """The files that the run reads."""
+        names = (
+            "train",
+            "validation",
+            "test",
+            "target_validation",
+            "target_test",
+            "bodies",
+            "wiki",
+            "unlabelled",
+            "encoder",
+        )
+        named = [self.settings[name] for name in names if self.settings.get(name)]
+        return [path for path in (str(self.source), *named, *self.teachers) if Path(path).exists()]

@@ -1,0 +1,215 @@
+"""Finds every mistake that can be found before anything is written, and says what was read."""
+
+import difflib
+import hashlib
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Optional
+
+from allennlp.common import Registrable
+from allennlp.common.params import parse_overrides
+from allennlp.data import DatasetReader, Vocabulary
+from allennlp.models import Model
+
+from allennlp_kd import settings as settings_file
+from allennlp_kd.data.labels import labels_in
+from allennlp_kd.data.rows import Row
+from allennlp_kd.data.selection import overlap
+from allennlp_kd.errors import InputError, suggestion
+from allennlp_kd.experiments.plan import Plan, params, type_of
+from allennlp_kd.inference import archive, hardware
+from allennlp_kd.models.consistency import ConsistencyLoss
+from allennlp_kd.models.methods import DistillationLoss
+from allennlp_kd.readers import pretrained
+from allennlp_kd.readers.pair_reader import PairReader, read_rows
+from allennlp_kd.training.teacher import columns_for
+from allennlp_kd.training.unlabelled import UnlabelledRows
+from allennlp_kd.training.validation import metric_name
+
+logger = logging.getLogger(__name__)
+
+REGISTRIES: dict[str, type[Registrable]] = {
+    "reader": DatasetReader,
+    "student": Model,
+    "method": DistillationLoss,
+    "consistency": ConsistencyLoss,
+}
+ROWS_TO_MEASURE = 2000
+"""The share of rows that are cut to length is measured on about this many."""
+
+
+def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
+    try:
+        parsed = dict(parse_overrides(overrides) if isinstance(overrides, str) else overrides)
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise InputError(
+            f"-o takes a JSON object, such as '{{\"trainer.patience\": 5}}', and got {overrides}."
+        ) from error
+    settings_file.check_overrides(parsed)
+    return parsed
+
+
+def _check_names(settings: Mapping[str, Any]) -> None:
+    for name, registry in REGISTRIES.items():
+        if name in settings and (chosen := type_of(settings[name])) not in (
+            known := registry.list_available()
+        ):
+            raise InputError(
+                f"There is no {name} {chosen!r}. {suggestion(chosen, known)} For one of your own, add --include-package NAME."
+            )
+    hardware.choose_precision(settings["precision"], hardware.choose_device(settings["device"]))
+    if settings["select_on"] == "target" and not settings["target_validation"]:
+        raise InputError("select_on=target needs labelled rows of that domain: --set target_validation=FILE.")
+
+
+def _warn_of_misspelt_labels(rows: Sequence[Row]) -> None:
+    counts = Counter(row.label for row in rows if row.label)
+    for label, count in counts.items():
+        common = [other for other in counts if counts[other] > 20 * count]
+        if near := difflib.get_close_matches(label, common, n=1):
+            where = next(row.where for row in rows if row.label == label)
+            logger.warning(
+                "%s: %r becomes a label of its own, with %d rows. Was %r meant?", where, label, count, near[0]
+            )
+
+
+def _with_labels_and_targets(plan: Plan) -> Plan:
+    """Fills in what only the training file can tell."""
+    reader, settings = plan.table_reader, plan.settings
+    rows = read_rows(reader.layout, settings["train"], "train")
+    if not settings["labels"]:
+        _warn_of_misspelt_labels(rows)
+    labels = [label.strip().lower() for label in settings["labels"] or labels_in(rows)]
+    if len(set(labels)) != len(labels) or len(labels) < 2:
+        raise InputError(f"The setting labels is {labels}, and must name two or more different labels.")
+    scored = settings["scored_labels"] and [label.strip().lower() for label in settings["scored_labels"]]
+    for label in scored or ():
+        if label not in labels:
+            raise InputError(
+                f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}"
+            )
+    uses_target = any(row.group for row in rows) if reader.task == "stance" else None
+    return replace(plan.vary(labels=labels, scored_labels=scored), uses_target=uses_target)
+
+
+def _check_teachers(plan: Plan) -> None:
+    if plan.teachers and not plan.method.needs_teacher:
+        raise InputError(
+            f"The method {type_of(plan.settings['method'])} uses no teacher. Use --set teacher=null."
+        )
+    for teacher in plan.teachers:
+        card = archive.read_card(teacher)
+        if card is None:
+            raise InputError(
+                f"The teacher {teacher} was not made by allennlp_kd. Name the model.tar.gz of a finished run."
+            )
+        columns_for(plan.task.labels, card["labels"], teacher)
+
+
+def _check_model(plan: Plan) -> PairReader:
+    encoder = plan.settings["encoder"]
+    reader = DatasetReader.from_params(params(plan.config["dataset_reader"]))
+    if (longest := pretrained.longest_input(encoder)) and plan.settings["max_length"] > longest:
+        raise InputError(
+            f"The encoder {encoder} reads at most {longest} pieces. Use --set max_length={longest}."
+        )
+    if any(row.entities is None for rows in plan.parts.values() for row in rows):
+        reader.tagger.check()
+    vocab = Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})
+    Model.from_params(params(plan.config["model"]), vocab=vocab)
+    return reader
+
+
+def prepare(
+    source: str | Path,
+    changes: Optional[Mapping[str, Any]] = None,
+    overrides: str | Mapping[str, Any] = "",
+    packages: Iterable[str] = (),
+) -> Plan:
+    """The plan for a config, once its settings and data are found sound."""
+    parsed = _overrides(overrides)
+    settings = settings_file.read(source, changes)
+    _check_names(settings)
+    plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages)))
+    plan.table_reader.check_training_rows(plan.parts["train"])
+    metric_name(settings["checkpoint_metric"], plan.task)
+    if settings["unlabelled"]:
+        unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
+        UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
+    _check_teachers(plan)
+    return plan
+
+
+def check_models(plan: Plan) -> PairReader:
+    """Builds the plan's reader and model once, so that no directory is emptied for a run that cannot start."""
+    if plan.settings["teacher_encoder"] and not plan.teachers:
+        _check_model(plan.at_temperature(plan.temperatures[0]).vary(encoder=plan.settings["teacher_encoder"]))
+    return _check_model(plan.at_temperature(plan.temperatures[0]))
+
+
+def _counts(values: Iterable[Optional[str]], most: int = 12) -> str:
+    counts = Counter(values).most_common()
+    listed = ", ".join(f"{value} {count:,}" for value, count in counts[:most])
+    return listed + (f", and {len(counts) - most} more" if len(counts) > most else "")
+
+
+def describe(plan: Plan, reader: PairReader) -> None:
+    train = plan.parts["train"]
+    for name, rows in plan.parts.items():
+        logger.info(
+            "%s: %s rows (%s)",
+            name.replace("_", " ").capitalize(),
+            f"{len(rows):,}",
+            _counts(row.label for row in rows),
+        )
+    if plan.uses_target:
+        logger.info("Targets: %s", _counts(row.group for row in train))
+    if indexer := reader.pair_indexer:
+        rows = train[:: len(train) // ROWS_TO_MEASURE + 1]
+        cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
+        logger.info(
+            "%.1f%% of training rows are cut to max_length, %d pieces.",
+            100 * cut / len(rows),
+            indexer.max_length,
+        )
+    for name, count in overlap(plan.parts).items():
+        if count:
+            logger.warning(
+                "%d %s rows are also training rows, which flatters their scores.",
+                count,
+                name.replace("_", " "),
+            )
+
+
+def _digest(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()[:16]
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return _digest(iter(lambda: file.read(1 << 20), b""))
+
+
+def job(plan: Plan, kind: str) -> dict[str, Any]:
+    """What `--recover` must find unchanged. Where and how often to save may change."""
+    data = {
+        name: f"{len(rows)} rows, checksum "
+        + _digest(f"{row.first}\t{row.second}\t{row.label}\n".encode() for row in rows)
+        for name, rows in plan.parts.items()
+    }
+    if (unlabelled := plan.settings["unlabelled"]) and Path(unlabelled).is_file():
+        data["unlabelled"] = f"checksum {_file_digest(Path(unlabelled))}"
+    if plan.teachers:
+        data["teacher"] = "checksum " + " ".join(
+            _file_digest(archive.locate(teacher)) for teacher in plan.teachers
+        )
+    settings = {
+        name: value for name, value in plan.settings.items() if name not in ("device", "checkpoint_seconds")
+    }
+    return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data}

@@ -1,0 +1,106 @@
+"""One run: trains a model with AllenNLP, and publishes it."""
+
+import gc
+import logging
+import time
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from allennlp.commands.train import TrainModel
+from allennlp.common.meta import Meta
+from allennlp.common.util import prepare_environment
+from allennlp.models import Model
+
+from allennlp_kd import runs
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import distributed, preflight
+from allennlp_kd.experiments.logs import logging_to
+from allennlp_kd.experiments.plan import Plan, params
+from allennlp_kd.experiments.publish import publish
+from allennlp_kd.inference import hardware
+from allennlp_kd.training.checkpointer import CHECKPOINT
+
+logger = logging.getLogger(__name__)
+
+
+def _config(plan: Plan, label: str, runs_after: int) -> dict[str, Any]:
+    config = deepcopy(plan.config)
+    config["trainer"]["callbacks"].append({"type": "progress", "label": label, "runs_after": runs_after})
+    return config
+
+
+def _train(plan: Plan, config: dict[str, Any], directory: Path) -> tuple[Model, dict[str, Any]]:
+    if config.get("distributed"):
+        distributed.train(config, directory, plan.packages)
+        device = hardware.choose_device(plan.settings["device"])
+        return Model.load(params(config), directory).to(device), runs.read_json(directory / "metrics.json")
+    remaining = params({key: value for key, value in config.items() if key != "distributed"})
+    prepare_environment(remaining)
+    loop = TrainModel.from_params(
+        remaining, serialization_dir=str(directory), local_rank=0, ddp_accelerator=None
+    )
+    return loop.model, loop.run()
+
+
+def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: int = 0) -> dict[str, Any]:
+    """Trains in a directory that the caller holds, from its checkpoint if it has one, and returns the result.
+
+    A finished run is left untouched.
+    """
+    if not runs.is_finished(directory):
+        started = time.monotonic()
+        config = _config(plan, label, runs_after)
+        if not (directory / runs.JOB).is_file():
+            runs.write_json(directory / runs.JOB, {"format": runs.FORMAT} | preflight.job(plan, "run"))
+        runs.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings)
+        runs.write_json(directory / "config.json", config)
+        with runs.atomic(directory / "meta.json") as partial:
+            Meta.new().to_file(partial)
+        with logging_to(directory):
+            model, metrics = _train(plan, config, directory)
+            # The trainer refers to itself, and holds the optimiser's state until it is collected.
+            gc.collect()
+            result = publish(plan, directory, model, metrics)
+        runs.write_json(directory / runs.RESULT, result | {"seconds": round(time.monotonic() - started, 1)})
+    (directory / CHECKPOINT).unlink(missing_ok=True)
+    return runs.read_json(directory / runs.RESULT)
+
+
+def _only_temperature(plan: Plan) -> Plan:
+    if plan.teachers and len(plan.temperatures) > 1:
+        raise InputError(
+            "One run takes one temperature, as in --set temperature=2. `allennlp kd-generations` tries several."
+        )
+    return plan.at_temperature(plan.temperatures[0])
+
+
+def train(plan: Plan, directory: Path, recover: bool = False, force: bool = False) -> dict[str, Any]:
+    """What `allennlp train` does with one of our configs."""
+    plan = _only_temperature(plan)
+    reader = preflight.check_models(plan)
+    for name in ("ensemble", "teacher_encoder"):
+        if plan.settings[name] not in (1, None):
+            logger.warning(
+                "The setting %s shapes a chain, and does nothing in one run. Use kd-generations.", name
+            )
+    with runs.claim(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
+        preflight.describe(plan, reader)
+        if not plan.teachers and not plan.is_group:
+            logger.info(
+                "No teacher: training and calibrating generation 0. `allennlp kd-generations` trains a whole chain."
+            )
+        return train_run(plan, directory)
+
+
+def join(plan: Plan, directory: Path, node_rank: int) -> None:
+    """Trains as a further machine of a distributed run, in the directory that all machines share."""
+    config = _config(_only_temperature(plan), "training", 0)
+    if not config.get("distributed"):
+        raise InputError("--node-rank needs a distributed block with num_nodes above 1.")
+    while not (directory / "config.json").is_file():
+        logger.warning(
+            "Waiting for the machine of rank 0 to start %s, which all machines must share.", directory
+        )
+        time.sleep(1)
+    distributed.train(config, directory, plan.packages, node_rank)

@@ -1,0 +1,162 @@
+// Defaults and wiring for every config. docs/configs.md describes each setting.
+local registered(choice) = if std.isString(choice) then { type: choice } else choice;
+
+{
+  settings:: {
+    reader: 'stance',
+    train: error 'Name the training file with --set train=FILE',
+    validation: null,
+    test: null,
+    columns: null,
+    encoding: null,
+    labels: null,
+    scored_labels: null,
+    max_instances: null,
+    max_validation_instances: null,
+    max_test_instances: null,
+    data_seed: 13,
+    balance: false,
+    unlabelled: null,
+    unlabelled_ratio: 1,
+    unlabelled_held_out: false,
+
+    // Stance readers only.
+    clean: false,
+    // Claim readers only.
+    bodies: null,
+    wiki: null,
+    evidence: 'nearest',
+    evidence_sentences: 2,
+    // The other domain.
+    target_validation: null,
+    target_test: null,
+    select_on: 'source',
+
+    student: 'transformer_pair',
+    encoder: 'sentence-transformers/all-MiniLM-L6-v2',
+    max_length: 128,
+    freeze_embeddings: true,
+    view: 'lexical',
+    tagger: 'en_core_web_sm',
+    typer: 'distilbert/distilbert-base-uncased',
+    blend: false,
+
+    seed: 1,
+    epochs: 5,
+    batch_size: 32,
+    learning_rate: 2e-5,
+    head_learning_rate: 1e-3,
+    weight_decay: 0,
+    schedule: 'constant',
+    validations_per_epoch: 5,
+    checkpoint_metric: 'loss',
+    checkpoint_seconds: 60,
+    precision: 'auto',
+    device: 'auto',
+
+    method: 'ckd',
+    teacher: null,
+    teacher_encoder: null,
+    teacher_learning_rate: null,
+    teacher_weight: null,
+    ensemble: 1,
+    temperature: [2, 3.5, 5],
+    temperature_grid: [1, 5, 0.01],
+    bins: 10,
+    bin_score: 'accuracy',
+    wanted_accuracy: null,
+  },
+
+  local s = $.settings,
+  local reader = registered(s.reader),
+  local reads_claims = std.member(['fever', 'fnc'], reader.type),
+  local student_type = registered(s.student).type,
+
+  // For configs that build on this one.
+  student:: (
+    if std.member(['transformer_pair', 'bert_ke'], student_type)
+    then { encoder: s.encoder, freeze_embeddings: s.freeze_embeddings }
+    else if std.member($.two_sided_students + ['fnn'], student_type) then { encoder: s.encoder }
+    else {}
+  ) + registered(s.student),
+  two_sided_students:: ['bice', 'tan', 'crossnet', 'tga', 'decomposable_attention'],
+  indexer(view):: {
+    type: 'delexicalized',
+    view: view,
+    indexer: {
+      type: 'pair',
+      encoder: s.encoder,
+      max_length: s.max_length,
+      sides: std.member($.two_sided_students + ['fnn'], student_type),
+    },
+  },
+  rows(part):: {
+    part: part,
+    seed: s.data_seed,
+  } + {
+    [name]: s[name]
+    for name in [
+      'train', 'validation', 'test', 'target_validation', 'target_test',
+      'max_instances', 'max_validation_instances', 'max_test_instances', 'balance',
+    ]
+  },
+  scoring:: { scored_labels: s.scored_labels, balance: s.balance },
+  learns_from_unlabelled:: s.teacher != null,
+
+  dataset_reader: {
+    labels: s.labels,
+    columns: s.columns,
+    encoding: s.encoding,
+    tagging: { tagger: s.tagger, typer: s.typer },
+    token_indexers: { tokens: $.indexer(s.view) },
+  } + (
+    if reads_claims
+    then { bodies: s.bodies, wiki: s.wiki, evidence: s.evidence, evidence_sentences: s.evidence_sentences }
+    else { clean: s.clean }
+  ) + reader,
+  train_data_path: $.rows('train'),
+  validation_data_path: $.rows('validation'),
+  vocabulary: { type: 'declared_labels', labels: $.dataset_reader.labels },
+  datasets_for_vocab_creation: ['train'],
+
+  model: $.scoring {
+    type: 'distillation',
+    student: $.student,
+    method: (if registered(s.method).type == 'kdt' then { temperature: s.temperature } else {}) + registered(s.method),
+    teacher_weight: s.teacher_weight,
+  },
+
+  data_loader: {
+    type: 'by_length',
+    batch_size: s.batch_size,
+    seed: s.seed,
+    [if s.unlabelled != null && $.learns_from_unlabelled then 'unlabelled']: {
+      path: if s.unlabelled == 'augment' then null else s.unlabelled,
+      ratio: s.unlabelled_ratio,
+      held_out: s.unlabelled_held_out,
+      epochs: s.epochs,
+    },
+  },
+  validation_data_loader: { type: 'by_length' },
+
+  trainer: {
+    type: 'calibrated',
+    num_epochs: s.epochs,
+    validations_per_epoch: s.validations_per_epoch,
+    checkpoint_metric: s.checkpoint_metric,
+    select_on: s.select_on,
+    device: s.device,
+    precision: s.precision,
+    schedule: s.schedule,
+    grad_norm: 1,
+    optimizer: { type: 'fused_adamw', lr: s.learning_rate, head_lr: s.head_learning_rate, weight_decay: s.weight_decay },
+    checkpointer: { type: 'atomic', every_seconds: s.checkpoint_seconds },
+    callbacks: [
+      { type: 'calibration', teacher: s.teacher, grid: s.temperature_grid, bins: s.bins, bin_score: s.bin_score },
+    ],
+  },
+
+  random_seed: s.seed,
+  numpy_seed: s.seed,
+  pytorch_seed: s.seed,
+}
