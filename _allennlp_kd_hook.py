@@ -4,6 +4,7 @@
 heavy. The `allennlp` executable fails while importing itself, long before it would look for plugins.
 """
 
+import gc
 import importlib
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
@@ -18,14 +19,20 @@ class AllenNlpFinder:
         execute = spec.loader.exec_module
 
         def execute_and_repair(module: ModuleType) -> None:
-            execute(module)
+            # These imports make a million objects and no garbage. Looking for some takes a fifth of their time.
+            collecting = gc.isenabled()
+            gc.disable()
             try:
+                execute(module)
                 importlib.import_module("allennlp_kd").activate()
             except ImportError as error:
                 if error.name != "allennlp":
                     raise
                 # Another version of AllenNLP is none of our business: say so and let it run.
                 print(error, file=sys.stderr)
+            finally:
+                if collecting:
+                    gc.enable()
 
         spec.loader.exec_module = execute_and_repair  # type: ignore[method-assign]
         return spec

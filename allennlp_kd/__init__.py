@@ -6,6 +6,7 @@ order.
 
 import importlib
 import importlib.metadata
+import pkgutil
 import sys
 
 import _allennlp_kd_hook
@@ -32,9 +33,10 @@ def _require_allennlp() -> None:
 def activate() -> None:
     """Repairs AllenNLP and registers the plugin's names. The import hook calls this; repeating it is safe."""
     importlib.import_module("allennlp_kd.compat").repair()
-    for package in REGISTERING_PACKAGES:
-        # AllenNLP's own walk, so that a new module registers its names without being listed anywhere.
-        importlib.import_module("allennlp.common.util").import_module_and_submodules(f"{__name__}.{package}")
+    for name in REGISTERING_PACKAGES:
+        package = importlib.import_module(f"{__name__}.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
 
 
 _require_allennlp()

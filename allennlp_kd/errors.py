@@ -1,7 +1,9 @@
 """The one exception for a user's mistake."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+from typing import Optional
 
 
 class InputError(Exception):
@@ -16,3 +18,15 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     names = sorted(known)
     nearest = difflib.get_close_matches(name, names, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def os_error_behind(error: Optional[BaseException]) -> Optional[OSError]:
+    """torch reports a failed write as a RuntimeError, raised while it handles the OSError."""
+    while error and not isinstance(error, OSError):
+        error = error.__context__
+    return error if isinstance(error, OSError) else None
+
+
+def is_full_disk(error: BaseException) -> bool:
+    cause = os_error_behind(error)
+    return cause is not None and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -16,6 +16,9 @@ FORMAT = 1
 """Of a run directory and of each JSON file in it."""
 
 ARCHIVE = "model.tar.gz"
+ARCHIVE_FORMAT = 1
+CARD = "kd.json"
+"""In an archive: what is known of the model beyond its config, such as the targets it saw and its scores."""
 JOB = "job.json"
 """Written first. It marks a directory as ours, and holds all that `--recover` must find unchanged."""
 RESULT = "result.json"
@@ -23,6 +26,7 @@ RESULT = "result.json"
 SUMMARY = "summary.json"
 STUDY = "study.json"
 TEACHER = "teacher.json"
+LINEAR = "linear.json"
 LOCK = ".lock"
 PARTIAL = ".partial."
 
@@ -82,8 +86,8 @@ def _parsed(path: Path, by_line: bool) -> Any:
         ) from error
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    return checked(_parsed(path, by_line=False), FORMAT, path)
+def read_json(path: Path, known_format: int = FORMAT) -> dict[str, Any]:
+    return checked(_parsed(path, by_line=False), known_format, path)
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
@@ -103,9 +107,7 @@ def _differences(before: Any, now: Any, name: str = "") -> list[str]:
         # A setting that a later version adds is absent from an older job, which is no change.
         keys = [key for key in before | now if key in before or name != "settings"]
         return [
-            line
-            for key in keys
-            for line in _differences(before.get(key), now.get(key), f"{name}.{key}".lstrip("."))
+            line for key in keys for line in _differences(before.get(key), now.get(key), f"{name}.{key}".lstrip("."))
         ]
     return [] if before == now else [f"  {name}: was {json.dumps(before)}, is now {json.dumps(now)}"]
 
@@ -159,9 +161,7 @@ def claim(
         raise InputError("--recover keeps the directory and --force empties it. Give only one of them.")
     for path in inputs if force else ():
         if directory.resolve() in Path(path).resolve().parents:
-            raise InputError(
-                f"--force would delete {path}, which this run needs. Name another directory with -s."
-            )
+            raise InputError(f"--force would delete {path}, which this run needs. Name another directory with -s.")
     if not (directory / LOCK).exists():
         _require_usable(directory, recover, force)
     directory.mkdir(parents=True, exist_ok=True)

@@ -20,14 +20,10 @@ class Kind:
     accepts: Callable[[Any], bool]
 
     def __or__(self, other: "Kind") -> "Kind":
-        return Kind(
-            f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x)
-        )
+        return Kind(f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x))
 
 
-def _number(
-    description: str, within: Callable[[float], bool], types: tuple[type, ...] = (int, float)
-) -> Kind:
+def _number(description: str, within: Callable[[float], bool], types: tuple[type, ...] = (int, float)) -> Kind:
     return Kind(description, lambda x: type(x) in types and math.isfinite(x) and within(x))
 
 
@@ -35,16 +31,16 @@ def _one_of(*choices: str) -> Kind:
     return Kind(" or ".join(choices), lambda x: x in choices)
 
 
-def _list_of(kind: Kind, description: str) -> Kind:
+def list_of(kind: Kind, description: str) -> Kind:
     return Kind(description, lambda x: isinstance(x, list) and bool(x) and all(map(kind.accepts, x)))
 
 
 NULL = Kind("null", lambda x: x is None)
 FLAG = Kind("true or false", lambda x: isinstance(x, bool))
 TEXT = Kind("a name or path", lambda x: isinstance(x, str) and bool(x))
-NAMES = _list_of(TEXT, 'a list of names, such as ["a", "b"]')
+NAMES = list_of(TEXT, 'a list of names, such as ["a", "b"]')
 COUNT = _number("a whole number above 0", lambda x: x > 0, (int,))
-SEED = _number("a whole number from 0 to 1000000000", lambda x: 0 <= x <= 10**9, (int,))
+WHOLE = _number("a whole number from 0 to 1000000000", lambda x: 0 <= x <= 10**9, (int,))
 POSITIVE = _number("a number above 0", lambda x: x > 0)
 NOT_NEGATIVE = _number("a number of 0 or more", lambda x: x >= 0)
 SHARE = _number("a number from 0 to 1", lambda x: 0 <= x <= 1)
@@ -66,7 +62,7 @@ KINDS: dict[str, Kind] = {
     "scored_labels": NAMES | NULL,
     "clean": FLAG,
     **dict.fromkeys(("max_instances", "max_validation_instances", "max_test_instances"), COUNT | NULL),
-    "data_seed": SEED,
+    "data_seed": WHOLE,
     "balance": FLAG,
     "evidence": _one_of("nearest", "first"),
     "evidence_sentences": COUNT,
@@ -78,13 +74,15 @@ KINDS: dict[str, Kind] = {
     "encoder": TEXT,
     "max_length": _number("a whole number of 8 or more", lambda x: x >= 8, (int,)),
     "freeze_embeddings": FLAG,
+    "frozen_layers": WHOLE,
     "view": TEXT,
     "tagger": TEXT,
     "typer": TEXT,
-    "blend": SHARE | FLAG,
+    "blend": FLAG | _number("the linear model's weight, between 0 and 1", lambda x: 0 < x < 1),
+    "linear_baseline": FLAG,
     # Training
     **dict.fromkeys(("epochs", "batch_size", "validations_per_epoch"), COUNT),
-    "seed": SEED,
+    "seed": WHOLE,
     "learning_rate": POSITIVE,
     "head_learning_rate": POSITIVE | NULL,
     "weight_decay": NOT_NEGATIVE,
@@ -92,9 +90,7 @@ KINDS: dict[str, Kind] = {
     "checkpoint_metric": TEXT,
     "checkpoint_seconds": NOT_NEGATIVE,
     "precision": _one_of("auto", "fp32", "bf16", "fp16"),
-    "device": Kind(
-        "auto or cpu or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x)))
-    ),
+    "device": Kind("auto or cpu or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x)))),
     # Distillation and calibration
     "method": REGISTERED,
     "teacher": TEXT | NAMES | NULL,
@@ -102,10 +98,10 @@ KINDS: dict[str, Kind] = {
     "teacher_learning_rate": POSITIVE | NULL,
     "teacher_weight": SHARE | NULL,
     "ensemble": COUNT | _one_of("generations"),
-    "temperature": POSITIVE | _list_of(POSITIVE, "a list of such numbers"),
+    "temperature": POSITIVE | list_of(POSITIVE, "a list of such numbers"),
     "temperature_grid": Kind(
         "[first, last, step], such as [1, 5, 0.01], with at most 100000 steps",
-        lambda x: _list_of(POSITIVE, "").accepts(x) and len(x) == 3 and 0 <= (x[1] - x[0]) / x[2] <= 100_000,
+        lambda x: list_of(POSITIVE, "").accepts(x) and len(x) == 3 and 0 <= (x[1] - x[0]) / x[2] <= 100_000,
     ),
     "bins": _number("a whole number from 1 to 1000", lambda x: 1 <= x <= 1000, (int,)),
     "bin_score": _one_of("accuracy", "f1"),
@@ -141,22 +137,19 @@ def evaluate(path: str | Path, expression: str, **values: Any) -> Any:
         raise InputError(
             f"There is no config {path}. Check the path, or copy the shipped configs here with: allennlp kd-init ."
         )
-    bindings = "".join(
-        f"local {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in values.items()
-    )
+    quoted_path = json.dumps(str(Path(path).resolve()), ensure_ascii=False)
+    bindings = "".join(f"local {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in values.items())
     try:
         return json.loads(
             _jsonnet.evaluate_snippet(
                 "settings",
-                f"local file = import {json.dumps(str(Path(path).resolve()), ensure_ascii=False)};{bindings}{expression}",
+                f"local file = import {quoted_path};{bindings}{expression}",
                 jpathdir=[str(shipped("training_config").parent), str(Path.cwd())],
                 ext_vars={key: value for key, value in os.environ.items() if (key + value).isprintable()},
             )
         )
     except RuntimeError as error:
-        trace = [
-            line for line in str(error).strip().splitlines() if not line.lstrip().startswith("settings:")
-        ]
+        trace = [line for line in str(error).strip().splitlines() if not line.lstrip().startswith("settings:")]
         raise InputError("\n".join([f"{path} is not a valid config:", *trace[:4]])) from error
 
 
@@ -170,7 +163,7 @@ def _kind_of(name: str) -> Kind:
     return KINDS[name]
 
 
-def parse(assignments: Sequence[str]) -> dict[str, Any]:
+def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Kind]] = None) -> dict[str, Any]:
     """`--set` values are JSON. A bare word is a string, and `a,b` a list where the setting takes only lists."""
     changes = {}
     for assignment in assignments:
@@ -178,7 +171,7 @@ def parse(assignments: Sequence[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, as in --set epochs=3, and got {assignment!r}.")
         name = name.strip()
-        kind = _kind_of(name)
+        kind = (other_kinds or {}).get(name) or _kind_of(name)
         try:
             readings = [json.loads(text)]
         except ValueError:
@@ -201,9 +194,7 @@ def read(path: str | Path, changes: Optional[Mapping[str, Any]] = None) -> dict[
     for name, value in changes.items():
         _check(name, value)
         if name not in known:
-            raise InputError(
-                f"The setting {name!r} does not apply to {path}. Leave it out, or use another config."
-            )
+            raise InputError(f"The setting {name!r} does not apply to {path}. Leave it out, or use another config.")
     settings = evaluate(path, "(file + {settings+:: changes}).settings", changes=changes)
     for name, value in settings.items():
         _check(name, value)

@@ -46,9 +46,7 @@ def generate(folder: Path, pages: int, claims: int) -> int:
 
     cited = generator.sample(range(pages), min(pages, CITED_PAGES))
     with (folder / "train.jsonl").open("w", encoding="utf-8") as file:
-        for number, label in enumerate(
-            generator.choices([*LABEL_SHARES], [*LABEL_SHARES.values()], k=claims)
-        ):
+        for number, label in enumerate(generator.choices([*LABEL_SHARES], [*LABEL_SHARES.values()], k=claims)):
             title = f"Page{generator.choice(cited)}"
             proof = generator.sample(range(SENTENCES_PER_PAGE), generator.choice([1, 1, 1, 2, 4]))
             evidence = [[[number, number, title, line]] for line in proof]

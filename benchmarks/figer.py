@@ -60,8 +60,7 @@ def report(title: str, answers: Sequence[str], gold: Sequence[set[str]]) -> None
     right = sum(answer in types for answer, types in scored)
     commonest, count = Counter(path for types in gold for path in sorted(types)).most_common(1)[0]
     print(
-        f"{title}: {right / len(scored):.1%} ({right} of {len(scored)}); "
-        f"always {commonest}: {count / len(scored):.1%}"
+        f"{title}: {right / len(scored):.1%} ({right} of {len(scored)}); always {commonest}: {count / len(scored):.1%}"
     )
 
 

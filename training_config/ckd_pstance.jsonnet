@@ -1,2 +1,2 @@
 // Calibrated distillation on P-Stance. Fetch it with: allennlp kd-data pstance
-(import 'lib/ckd.libsonnet')('pstance') + { settings+:: { labels: ['favor', 'against'] } }
+(import 'lib/ckd.libsonnet')('pstance')

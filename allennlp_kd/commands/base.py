@@ -1,51 +1,52 @@
 """What the commands share: their common flags, and errors without a traceback."""
 
 import argparse
-import errno
+import gc
+import io
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Optional
+from typing import Any
 
 from allennlp.commands import Subcommand
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import SigTermReceived
 
 from allennlp_kd import settings
-from allennlp_kd.errors import InputError
+from allennlp_kd.errors import InputError, is_full_disk, os_error_behind
 from allennlp_kd.experiments import preflight
 from allennlp_kd.experiments.logs import speak_plainly
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.readers.pair_reader import forget_files
 
-Action = Callable[[argparse.Namespace], None]
-
-
-def _os_error(error: Optional[BaseException]) -> Optional[OSError]:
-    """torch reports a failed write as a RuntimeError, raised while it handles the OSError."""
-    while error and not isinstance(error, OSError):
-        error = error.__context__
-    return error if isinstance(error, OSError) else None
+Action = Callable[[argparse.Namespace], Any]
 
 
 def reporting_mistakes(action: Action) -> Action:
-    def run(args: argparse.Namespace) -> None:
+    def run(args: argparse.Namespace) -> Any:
         resume = " The same command with --recover goes on from there." if hasattr(args, "recover") else ""
         forget_files()
+        # What is imported by now lives to the end, and need not be searched each time a teacher is freed.
+        gc.freeze()
+        # Users' text must not end a command in a terminal that cannot show it.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            action(args)
+            return action(args)
         except (InputError, ConfigurationError) as error:
             sys.exit(f"Error: {error}")
         except (KeyboardInterrupt, SigTermReceived):
             print(f"\nStopped.{resume}", file=sys.stderr)
             sys.exit(130)
         except BrokenPipeError:
-            sys.stdout = None
+            # The reader, such as `head`, has what it wanted. Python would flush once more on its way out.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
         except (OSError, RuntimeError) as error:
-            if not (cause := _os_error(error)):
+            if not (cause := os_error_behind(error)):
                 raise
-            if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if is_full_disk(error):
                 sys.exit(f"Error: the disk is full ({cause}). Free some space.{resume}")
             sys.exit(f"Error: {cause}. Check the path and your rights to it.")
 
@@ -92,6 +93,16 @@ def add_hardware(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_directory(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-s", "--serialization-dir", metavar="DIR", help="by default runs/<the file's name>")
+    parser.add_argument("-r", "--recover", action="store_true", help="finish what was interrupted in DIR")
+    parser.add_argument("-f", "--force", action="store_true", help="replace the run in DIR")
+
+
+def directory_for(file: str | Path, args: argparse.Namespace) -> Path:
+    return Path(args.serialization_dir or Path("runs", Path(file).stem))
+
+
 def plan_and_directory(args: argparse.Namespace) -> tuple[Plan, Path]:
     plan = preflight.prepare(args.param_path, settings.parse(args.set), args.overrides, args.include_package)
-    return plan, Path(args.serialization_dir or Path("runs", Path(args.param_path).stem))
+    return plan, directory_for(args.param_path, args)

@@ -24,15 +24,9 @@ class Delex(base.Command):
         parser.add_argument("file", metavar="FILE", help="JSON lines or a table, with claim and evidence")
         choice = parser.add_mutually_exclusive_group(required=True)
         choice.add_argument("--view", choices=VIEWS, help="mask the whole pair in this view")
-        choice.add_argument(
-            "--archive", help="give exactly what this model's encoder reads, cut and spaced as it does"
-        )
-        parser.add_argument(
-            "--tagger", default=DEFAULT_TAGGER, help="a spaCy model, or hf:NAME for a token classifier"
-        )
-        parser.add_argument(
-            "--typer", default=DEFAULT_TYPER, help="the masked language model that gives FIGER types"
-        )
+        choice.add_argument("--archive", help="give exactly what this model's encoder reads, cut and spaced as it does")
+        parser.add_argument("--tagger", default=DEFAULT_TAGGER, help="a spaCy model, or hf:NAME for a token classifier")
+        parser.add_argument("--typer", default=DEFAULT_TYPER, help="the masked language model that gives FIGER types")
 
     def _reader(self, args: argparse.Namespace) -> PairReader:
         if args.archive:

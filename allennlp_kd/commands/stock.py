@@ -23,11 +23,7 @@ def _for_our_archives(subparser: argparse.ArgumentParser, ours: base.Action) -> 
     stock = subparser.get_default("func")
 
     def dispatch(args: argparse.Namespace) -> None:
-        args.card = None
-        base.reporting_mistakes(lambda args: setattr(args, "card", archive.read_card(args.archive_file)))(
-            args
-        )
-        if args.card is None:
+        if base.reporting_mistakes(lambda args: archive.read_card(args.archive_file))(args) is None:
             stock(args)
             return
         speak_plainly()
@@ -54,24 +50,20 @@ class _Manager(predict._PredictManager):
             return super()._get_json_data()
         if not tables.is_json(self._path()):
             raise InputError(f"{self._input_file} is not JSON lines. {USE_READER}")
-        return iter([record for record, _ in self._predictor.classifier.reader.layout.records(self._path())])
+        return iter([record for record, _ in self._predictor._dataset_reader.layout.records(self._path())])
 
 
 def _predict(args: argparse.Namespace) -> None:
     if args.silent and not args.output_file:
         raise InputError("With --silent, nothing would be shown. Add --output-file.")
     predictor = predict._get_predictor(args)
-    if hasattr(predictor, "classifier"):
-        predictor.classifier.card = args.card
     output = args.output_file and Path(args.output_file)
     if output and output.resolve() == Path(args.input_file).resolve():
         raise InputError(f"--output-file would replace the input, {output}. Name another file.")
     # Bad input must not cost an earlier output. A device, such as /dev/stdout, cannot be replaced.
     replaceable = output and not output.is_symlink() and (output.is_file() or not output.exists())
     with runs.atomic(output) if replaceable else nullcontext(output) as path:
-        _Manager(
-            predictor, args.input_file, path, args.batch_size, not args.silent, args.use_dataset_reader
-        ).run()
+        _Manager(predictor, args.input_file, path, args.batch_size, not args.silent, args.use_dataset_reader).run()
 
 
 def _evaluate(args: argparse.Namespace) -> None:

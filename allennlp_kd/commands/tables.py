@@ -65,3 +65,18 @@ def show_generations(summary: Mapping[str, Any]) -> None:
     ]
     names = (f"{part}\n{'ECE' if name == 'ece' else name}" for part, name in scores)
     show(["generation", "teacher's\nτ", *names, "own\nT", "time", ""], rows)
+
+
+def show_records(records: Sequence[Mapping[str, Any]]) -> None:
+    cells = [
+        [_number(x) if x is None or isinstance(x, float) else str(x) for x in record.values()] for record in records
+    ]
+    show(list(records[0]), cells)
+
+
+def show_abstention(result: Mapping[str, Any]) -> None:
+    if (abstention := result.get("abstention")) and abstention["threshold"] is not None:
+        print(
+            f"For an accuracy of {abstention['wanted_accuracy']:g}, rows below a confidence of "
+            f"{abstention['threshold']:.3f} are marked to read: about {1 - abstention['coverage']:.0%} of them."
+        )

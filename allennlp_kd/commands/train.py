@@ -24,6 +24,7 @@ def _train(args: argparse.Namespace) -> None:
             tables.show_students(result)
             print(f"Kept {result['kept_student']}, by the {result['select_on']} rule.")
         tables.show_scores(result)
+        tables.show_abstention(result)
         if result["teacher_temperature"]:
             print(f"The teacher's τ was {result['teacher_temperature']:.2f}.")
         print(f"The model, at temperature {result['temperature']:.2f}, is {directory / runs.ARCHIVE}")

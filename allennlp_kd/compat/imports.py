@@ -77,9 +77,7 @@ def _lend_torchvision() -> Iterator[None]:
     if importlib.util.find_spec("torchvision") is not None:
         yield
         return
-    modules = {
-        name: MissingTorchvision(name) for name in ("torchvision", "torchvision.ops", "torchvision.ops.boxes")
-    }
+    modules = {name: MissingTorchvision(name) for name in ("torchvision", "torchvision.ops", "torchvision.ops.boxes")}
     vars(modules["torchvision"])["ops"] = modules["torchvision.ops"]
     vars(modules["torchvision.ops"])["boxes"] = modules["torchvision.ops.boxes"]
     sys.modules.update(modules)

@@ -69,9 +69,7 @@ DATA_SETS = {
                 "train_stances.csv",
                 sorted_rows_sha256="79d1c21ef3cf6f129e30eff768f29b9d408ecdc463e98f604c898eae35a90328",
             ),
-            SourceFile(
-                "train_bodies.csv", "f1960cf7aa6972a9308aedbd3b393ab773893604d7d323378b75f66112f0c27a"
-            ),
+            SourceFile("train_bodies.csv", "f1960cf7aa6972a9308aedbd3b393ab773893604d7d323378b75f66112f0c27a"),
             SourceFile(
                 "competition_test_stances.csv",
                 "39d5c2572e61d2f65116fdd20183aeff533abaf26134078966c337e6a8ec3329",

@@ -147,9 +147,7 @@ def _pieces(evidence: Any, where: str) -> list[str | Pointer]:
         case {"text": str(text)} | {"sentence": str(text)}:
             return [text]
         case dict():
-            raise InputError(
-                f"{where}: the evidence is {evidence!r:.60}. Give a string or a list of sentences."
-            )
+            raise InputError(f"{where}: the evidence is {evidence!r:.60}. Give a string or a list of sentences.")
         case other:
             return [tidy(other)]
 
@@ -165,9 +163,7 @@ def _text_of(piece: str | Pointer, pages: Optional[Mapping[Pointer, str]], where
     return pages.get(piece, "")
 
 
-def _entities(
-    fields: Mapping[str, Any], pieces: list[str], where: str
-) -> Optional[tuple[tuple[str, str], ...]]:
+def _entities(fields: Mapping[str, Any], pieces: list[str], where: str) -> Optional[tuple[tuple[str, str], ...]]:
     if is_blank(fields.get("claim_entities")) and is_blank(fields.get("evidence_entities")):
         return None
     mentions = []

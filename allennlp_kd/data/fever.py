@@ -1,5 +1,6 @@
 """Splits FEVER by claim, and makes evidence for the `nei` claims, which have none."""
 
+import functools
 import logging
 import random
 from collections import Counter, defaultdict
@@ -23,75 +24,66 @@ logger = logging.getLogger(__name__)
 TRAIN_SHARE = 119_197 / 145_449
 """The Group Learning paper's split."""
 
-_CANDIDATES = 50
-_NEAR_SHARE = 0.6
-_RANDOM_DRAWS = 20
+_CANDIDATES = 5
+_NEAR_SHARE = 0.8
+_RANDOM_DRAWS = 8
+_LENGTH_STEP = 50
+
+
+def _shape(evidence: Sequence[str]) -> tuple[int, int]:
+    return len(evidence), sum(map(len, evidence)) // _LENGTH_STEP
 
 
 class EvidenceMaker:
-    """Makes evidence out of other claims' gold evidence, so that only its meaning sets it apart."""
+    """Lends a claim the whole gold evidence of another, so that only its meaning sets it apart.
+
+    Sentences retrieved one by one would be told from gold ones by their style: they are short, and never
+    start with a pronoun.
+    """
 
     def __init__(self, gold: Sequence[Row], seed: int) -> None:
         import bm25s
 
         self._random = random.Random(seed)
         self._gold = [sentences_of(row) for row in gold]
+        self._words = functools.cache(content_words)
         self._proof: dict[str, set[str]] = defaultdict(set)
-        for row in gold:
-            self._proof[_claim_key(row)].update(sentences_of(row))
-        self._citing: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
-        for evidence in self._gold:
-            for sentence in evidence:
-                self._citing[sentence][evidence] += 1
-        self._pool = sorted(self._citing)
-        self._words = {sentence: content_words(sentence) for sentence in self._pool}
+        self._by_shape: dict[tuple[int, int], list[tuple[str, ...]]] = defaultdict(list)
+        for row, evidence in zip(gold, self._gold, strict=True):
+            self._proof[_claim_key(row)].update(evidence)
+            self._by_shape[_shape(evidence)].append(evidence)
+        # Evidence often says "he" or "the film". Its own claim says what it is about.
+        documents = [content_words(row.first) + self._words(sentences_of(row)[0]) for row in gold]
         self._index = bm25s.BM25()
-        self._index.index([self._words[sentence] for sentence in self._pool], show_progress=False)
+        self._index.index(documents, show_progress=False)
+
+    def _shared(self, words: set[str], evidence: Sequence[str]) -> int:
+        return len(words.intersection(self._words(evidence[0])))
 
     def unrelated(self, row: Row) -> tuple[str, ...]:
-        """Another claim's whole evidence, which is on one topic, as an unrelated article is."""
-        words = set(content_words(row.first))
-        for _ in range(_RANDOM_DRAWS):
-            sentences = self._random.choice(self._gold)
-            if all(words.isdisjoint(self._words[sentence]) for sentence in sentences):
-                break
-        return sentences
+        """Of a few random draws of one shape, the one with most of the claim's words, short of half of them.
 
-    def retrieved(self, row: Row) -> tuple[str, ...]:
-        """Another claim's evidence that holds one of the sentences nearest this claim.
-
-        The nearest sentences alone would be told from gold ones by their style: they are short, and never
-        start with a pronoun.
+        An unrelated article that is cut to its nearest sentences shares a word or two with the claim. A
+        model that has seen only evidence that shares none takes every such article for a related one.
         """
         words = set(content_words(row.first))
-        proof = self._proof.get(_claim_key(row), ())
+        draws = self._random.choices(self._by_shape[_shape(self._random.choice(self._gold))], k=_RANDOM_DRAWS)
+        off_topic = [evidence for evidence in draws if 2 * self._shared(words, evidence) < len(words)]
+        return max(off_topic or draws[:1], key=functools.partial(self._shared, words))
 
-        def settles(sentence: str) -> bool:
-            return sentence in proof or words.issubset(self._words[sentence])
+    def retrieved(self, row: Row) -> tuple[str, ...]:
+        """Of the evidence nearest by BM25, that with most of the claim's words. Never the claim's own proof."""
+        words, proof = set(content_words(row.first)), self._proof.get(_claim_key(row), set())
+        nearest = [evidence for evidence in self._search(words) if proof.isdisjoint(evidence)]
+        return max(nearest, key=functools.partial(self._shared, words), default=())
 
-        weights: dict[tuple[str, ...], float] = defaultdict(float)
-        best = 0.0
-        for sentence, score in self._search(words):
-            if score < _NEAR_SHARE * best:
-                break
-            for evidence, uses in self._citing[sentence].items():
-                if not any(map(settles, evidence)):
-                    best = best or score
-                    # Long evidence has more sentences to be found by, and would be drawn too often.
-                    weights[evidence] += uses / len(evidence)
-        return self._random.choices(list(weights), list(weights.values()))[0] if weights else ()
-
-    def _search(self, words: set[str]) -> list[tuple[str, float]]:
+    def _search(self, words: set[str]) -> list[tuple[str, ...]]:
         known = sorted(word for word in words if word in self._index.vocab_dict)
         if not known:
             return []
         scores = self._index.get_scores(known)
-        # Partitioning orders ties differently from one NumPy to the next, so it only finds the cut.
-        matches = np.flatnonzero(scores)
-        if len(matches) > _CANDIDATES:
-            matches = matches[scores[matches] >= np.partition(scores[matches], -_CANDIDATES)[-_CANDIDATES]]
-        best = matches[np.argsort(-scores[matches], kind="stable")[:_CANDIDATES]]
-        return [(self._pool[index], float(scores[index])) for index in best]
+        matches = np.flatnonzero(scores >= _NEAR_SHARE * scores.max())
+        return [self._gold[index] for index in matches[np.argsort(-scores[matches], kind="stable")[:_CANDIDATES]]]
 
 
 def prepare_fever(
@@ -102,9 +94,7 @@ def prepare_fever(
     rows = [row for row in everything if row.second or row.label == "nei"]
     gold = [row for row in rows if row.label != "nei"]
     if not gold:
-        raise InputError(
-            f"{claims} has no supported or refuted claim with evidence. Use FEVER's train.jsonl."
-        )
+        raise InputError(f"{claims} has no supported or refuted claim with evidence. Use FEVER's train.jsonl.")
     if len(rows) < len(everything):
         lacking = len(everything) - len(rows)
         logger.warning("%d supported or refuted claims have no evidence text, and are left out.", lacking)
@@ -114,10 +104,7 @@ def prepare_fever(
     parts = {name: _with_evidence(part, maker, name, seed) for name, part in parts.items()}
     if retrieved:
         parts["retrieved"] = [replace(row, evidence_source="retrieved") for row in _labelled(retrieved, None)]
-    return {
-        f"{name}.jsonl": write_table(folder / f"{name}.jsonl", map(_record, part))
-        for name, part in parts.items()
-    }
+    return {f"{name}.jsonl": write_table(folder / f"{name}.jsonl", map(_record, part)) for name, part in parts.items()}
 
 
 def split_by_claim(rows: Sequence[Row], seed: int) -> dict[str, list[Row]]:

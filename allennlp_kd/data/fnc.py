@@ -103,9 +103,7 @@ def split_by_story(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[P
     return sides[False], sides[True]
 
 
-def _validation_stories(
-    pairs: Sequence[Pair], headline_story: Mapping[str, int], generator: random.Random
-) -> set[int]:
+def _validation_stories(pairs: Sequence[Pair], headline_story: Mapping[str, int], generator: random.Random) -> set[int]:
     """Of many random choices, the one nearest the wanted share of every label: a few stories hold most
     of the disagreement, so a single draw can leave validation almost none.
     """

@@ -57,9 +57,7 @@ def unique_headers(header: Sequence[Any], known: Collection[str], where: str) ->
     return names
 
 
-def under_header(
-    rows: Iterable[tuple[str, Sequence[Any]]], index: int, known: Collection[str]
-) -> Iterator[Record]:
+def under_header(rows: Iterable[tuple[str, Sequence[Any]]], index: int, known: Collection[str]) -> Iterator[Record]:
     """The records below row `index` of (place, cells) pairs. Empty rows are not records."""
     header: Sequence[Any] = ()
     names: list[str] = []

@@ -67,6 +67,4 @@ def _record(value: Any, where: str) -> Record:
 
 
 def _too_deep(where: str) -> InputError:
-    return InputError(
-        f"{where}: the JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels. Flatten it."
-    )
+    return InputError(f"{where}: the JSON nests deeper than the limit of {MAX_JSON_DEPTH} levels. Flatten it.")

@@ -51,9 +51,7 @@ class Layout(ABC):
         roles = [*self.names, "label", "id"]
         for role, _ in self.columns:
             if role not in self.usual_headers:
-                raise InputError(
-                    f"The columns setting has an unknown key {role!r}. {suggestion(role, roles)}"
-                )
+                raise InputError(f"The columns setting has an unknown key {role!r}. {suggestion(role, roles)}")
 
     @abstractmethod
     def row(self, record: Mapping[str, Any], where: str) -> Row:
@@ -72,6 +70,13 @@ class Layout(ABC):
 
     def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
         return [row for _, row in self.records(path, part)]
+
+    def with_texts(self, record: Mapping[str, Any], first: str, second: str) -> dict[str, Any]:
+        """The record with other texts under its own headers, and without the offsets into its old ones."""
+        roles = _roles(self, tuple(record))
+        stale = {header for role, header in roles.items() if role.endswith("_entities")}
+        texts = {roles.get(role, role): text for role, text in zip(self.names, (first, second), strict=True)}
+        return {header: cell for header, cell in record.items() if header not in stale} | texts
 
     def _file_records(self, file: Path) -> Iterator[tuple[dict[str, Any], Row]]:
         return ((cells, self.row(cells, where)) for cells, where in self._table(file))

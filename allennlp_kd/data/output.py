@@ -30,15 +30,21 @@ _EXCEL_CHARACTERS = 32_767
 _EXCEL_DIGITS = 15
 
 
-def write_table(path: str | Path, records: Records) -> int:
-    """Writes `records` and returns their number. `path` appears only once it is complete."""
-    path = Path(path)
+def check_output(path: Path) -> Callable[[Any, Records], None]:
+    """The writer for `path`. Call it ahead of long work, whose result would have nowhere to go."""
     packed = path.suffix.lower() == ".gz"
     writer = _WRITERS.get(Path(path.stem if packed else path.name).suffix.lower())
     if writer is None:
         raise InputError(f"Can't tell the format of {path}. End its name with one of {', '.join(_WRITERS)}.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
+    return writer
+
+
+def write_table(path: str | Path, records: Records) -> int:
+    """Writes `records` and returns their number. `path` appears only once it is complete."""
+    path = Path(path)
+    writer, packed = check_output(path), path.suffix.lower() == ".gz"
     count = 0
 
     def counted() -> Iterator[dict[str, Any]]:

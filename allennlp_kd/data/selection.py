@@ -32,9 +32,7 @@ class Selection:
     target_validation: Optional[str] = None
     target_test: Optional[str] = None
 
-    def parts(
-        self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet
-    ) -> dict[str, list[Row]]:
+    def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet) -> dict[str, list[Row]]:
         """Each part's rows, with their labels resolved. `read(path, part)` gives a file's rows."""
         train = _resolved(read(self.train, "train"), labels, self.train)
         held_out: dict[str, list[Row]] = {}

@@ -33,9 +33,7 @@ def fetch(name: str, to: Path, source: Optional[Path] = None) -> list[Path]:
         else:
             files = _copies(data_set, Path(source))
         if any(file.parent.resolve() == folder.resolve() for file in files) and name in ("fever", "fnc"):
-            raise InputError(
-                f"Preparing {folder} would overwrite the files it is made from. Give another --to."
-            )
+            raise InputError(f"Preparing {folder} would overwrite the files it is made from. Give another --to.")
         # A folder without its manifest is one whose preparation didn't finish.
         (folder / "manifest.json").unlink(missing_ok=True)
         counts = _prepare(name, files, folder)

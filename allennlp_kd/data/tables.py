@@ -52,9 +52,17 @@ def _records(path: Path, known: Collection[str], encoding: Optional[str]) -> Ite
             f"{path} holds binary data, not a table. {_FORMATS}; or, if it is text, "
             "name its encoding, as in --set encoding=utf-16-le."
         )
-    is_json = JSON_START.match(text) or path.suffix.lower() in (".json", ".jsonl")
     # A stray NUL stops the csv module before Python 3.11.
-    return (json_records if is_json else delimited_records)(text.replace("\0", ""), str(path), known)
+    parse = json_records if _is_json(path, text) else delimited_records
+    return parse(text.replace("\0", ""), str(path), known)
+
+
+def _is_json(path: Path, text: str) -> bool:
+    return bool(JSON_START.match(text)) or path.suffix.lower() in (".json", ".jsonl")
+
+
+def is_json(path: str | Path) -> bool:
+    return _is_json(Path(path), _decoded(_unpacked(Path(path))[:4096], None))
 
 
 def _unpacked(path: Path) -> bytes:

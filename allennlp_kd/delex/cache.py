@@ -48,8 +48,7 @@ class Cache:
         `producer` names everything but the text that a value depends on. `doing` labels a progress bar.
         """
         keys = {
-            text: hashlib.sha256(f"{producer}\0{text}".encode(errors="surrogatepass")).digest()[:16]
-            for text in texts
+            text: hashlib.sha256(f"{producer}\0{text}".encode(errors="surrogatepass")).digest()[:16] for text in texts
         }
         values = self._read(keys)
         # Texts of like length make batches with little padding.

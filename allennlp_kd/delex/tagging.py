@@ -123,9 +123,7 @@ def _mentions(spans: Sequence[Labelled], paths: Optional[Sequence[Optional[str]]
 
 
 def _merged(entities: Sequence[Mention], senses: Sequence[Labelled]) -> tuple[Mention, ...]:
-    free = [
-        Mention(i, j, sense) for i, j, sense in senses if all(j <= m.start or i >= m.end for m in entities)
-    ]
+    free = [Mention(i, j, sense) for i, j, sense in senses if all(j <= m.start or i >= m.end for m in entities)]
     return tuple(sorted([*entities, *free], key=lambda mention: mention.start))
 
 

@@ -53,8 +53,7 @@ class Typer:
     def _answers(self, names: Sequence[str]) -> dict[str, tuple[np.ndarray, Optional[float]]]:
         stored = self._cache.fetch(self._model_identity, names, self._ask)
         return {
-            name: (np.frombuffer(bytes.fromhex(scores), "<f2"), personal)
-            for name, (scores, personal) in stored.items()
+            name: (np.frombuffer(bytes.fromhex(scores), "<f2"), personal) for name, (scores, personal) in stored.items()
         }
 
     @cached_property
@@ -116,9 +115,7 @@ class Typer:
     def _ask(self, names: Sequence[str]) -> list[tuple[str, Optional[float]]]:
         """For each name, its types' scores as half floats in hexadecimal, and its log odds of his or her."""
         scores = self._fill(TYPE_PROMPT, names)[:, : len(TYPES)].astype("<f2")
-        words = [
-            name for name in names if _ONE_WORD.fullmatch(name) and name[0].isupper() and name[1].islower()
-        ]
+        words = [name for name in names if _ONE_WORD.fullmatch(name) and name[0].isupper() and name[1].islower()]
         pronouns = self._fill(PRONOUN_PROMPT, words)
         odds = {word: round(float(row[-2] - row[-1]), 2) for word, row in zip(words, pronouns, strict=True)}
         return [(row.tobytes().hex(), odds.get(name)) for name, row in zip(names, scores, strict=True)]

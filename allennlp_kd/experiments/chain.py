@@ -9,7 +9,7 @@ from typing import Any, Optional
 
 from allennlp_kd import runs
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import preflight
+from allennlp_kd.experiments import linear, preflight
 from allennlp_kd.experiments.plan import Plan, type_of
 from allennlp_kd.experiments.publish import student_archives
 from allennlp_kd.experiments.run import train_run
@@ -20,7 +20,7 @@ GENERATION_SEED_STEP = 1000
 MEMBER_SEED_STEP = 1_000_000
 TEACHING_SETTINGS = (
     *("teacher_encoder", "teacher_learning_rate", "teacher_weight", "ensemble"),
-    *("temperature", "temperature_grid", "bins", "bin_score"),
+    *("temperature", "temperature_grid", "bins", "bin_score", "linear_baseline"),
 )
 UNLABELLED_SETTINGS = ("unlabelled", "unlabelled_ratio", "unlabelled_held_out")
 ENTRY_KEYS = (
@@ -67,6 +67,16 @@ def _copy_run(source: Path, destination: Path) -> None:
 
 
 @dataclass
+class Shared:
+    """What the chains of a study work out once."""
+
+    first_generations: dict[str, Path] = field(default_factory=dict)
+    """By `training_key`."""
+    linear_baselines: dict[str, Path] = field(default_factory=dict)
+    """By the rows they were trained and scored on."""
+
+
+@dataclass
 class Chain:
     plan: Plan
     directory: Path
@@ -74,10 +84,11 @@ class Chain:
     label: str = ""
     runs_after: int = 0
     """How many runs follow this chain, for the estimate of time left."""
-    trained: dict[str, Path] = field(default_factory=dict)
-    """First generations by `training_key`. A study shares this among its chains."""
+    shared: Shared = field(default_factory=Shared)
 
     def __post_init__(self) -> None:
+        if self.generations < 0:
+            raise InputError(f"--generations is {self.generations}, and must be 0 or more.")
         if self.plan.teachers and not self.generations:
             raise InputError("With a teacher, a chain starts at generation 1. Give --generations 1 or more.")
         self._students = students_in(self.plan, self.generations)
@@ -100,11 +111,12 @@ class Chain:
         for member in range(self._members):
             plan = first_generation(self.plan, member)
             directory = self.directory / (f"gen0_member{member}" if member else "gen0")
-            twin = self.trained.get(training_key(plan))
+            twin = self.shared.first_generations.get(training_key(plan))
             if twin and not runs.is_finished(directory):
                 _copy_run(twin, directory)
+                runs.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings)
             self._train(plan, directory)
-            self.trained.setdefault(training_key(plan), directory)
+            self.shared.first_generations.setdefault(training_key(plan), directory)
             teaching_group = plan.is_group and self._students
             teachers += student_archives(plan, directory) if teaching_group else [directory / runs.ARCHIVE]
         return self.plan.teachers or list(map(str, teachers))
@@ -115,9 +127,7 @@ class Chain:
         for generation in range(1, self._students + 1):
             seed = plan.settings["seed"] + generation * GENERATION_SEED_STEP
             student = plan.vary(teacher=teachers if len(teachers) > 1 else teachers[0], seed=seed)
-            scores.append(
-                self._train(student, directory / f"gen{generation}")["validation"][plan.task.headline]
-            )
+            scores.append(self._train(student, directory / f"gen{generation}")["validation"][plan.task.headline])
             earlier = teachers if plan.settings["ensemble"] == "generations" else []
             teachers = [*earlier, str(directory / f"gen{generation}" / runs.ARCHIVE)]
         return max(scores, default=0.0)
@@ -126,13 +136,23 @@ class Chain:
         """KD-T: one chain of students for each temperature. The best becomes gen1, gen2 and so on."""
         folders = {t: self.directory / f"temperature_{t:g}" for t in self.plan.temperatures if t}
         scores = {
-            t: self._train_students(self.plan.at_temperature(t), teachers, folder)
-            for t, folder in folders.items()
+            t: self._train_students(self.plan.at_temperature(t), teachers, folder) for t, folder in folders.items()
         }
         best = folders[max(scores, key=scores.__getitem__)]
         for generation in range(1, self._students + 1):
             _copy_run(best / f"gen{generation}", self.directory / f"gen{generation}")
         return {f"{t:g}": score for t, score in scores.items()}
+
+    def _add_linear_baseline(self, data: dict[str, str]) -> None:
+        """It matches small encoders on stance, so a report should show it."""
+        path, settings = self.directory / runs.LINEAR, self.plan.settings
+        if self.plan.task.kind == "stance" and settings["linear_baseline"]:
+            twin = self.shared.linear_baselines.setdefault(json.dumps([data, settings["scored_labels"]]), path)
+            if not twin.is_file():
+                logger.info("Fitting the linear baseline, for the report.")
+                linear.write_baseline(self.plan, twin.parent)
+            if not path.is_file():
+                runs.copy(twin, path)
 
     def _may_be_kept(self, entry: dict[str, Any]) -> bool:
         """A teacher that is larger than its students, or needs a tagger, is not what was asked for."""
@@ -143,9 +163,7 @@ class Chain:
         entries = []
         for generation in range(0 if self._members else 1, self._students + 1):
             result = runs.read_json(self.directory / f"gen{generation}" / runs.RESULT)
-            entries.append(
-                {"generation": generation} | {key: result[key] for key in ENTRY_KEYS if key in result}
-            )
+            entries.append({"generation": generation} | {key: result[key] for key in ENTRY_KEYS if key in result})
         headline = self.plan.task.headline
         best = max(filter(self._may_be_kept, entries), key=lambda entry: entry["validation"][headline])
         return {
@@ -159,7 +177,8 @@ class Chain:
     def run(self, recover: bool = False, force: bool = False) -> dict[str, Any]:
         """Trains what is not finished, and returns what it writes as summary.json."""
         reader = preflight.check_models(self.plan)
-        with runs.claim(self.directory, preflight.job(self.plan, "chain"), recover, force, self.plan.inputs):
+        job = preflight.job(self.plan, "chain")
+        with runs.claim(self.directory, job, recover, force, self.plan.inputs):
             if not self.label:
                 preflight.describe(self.plan, reader)
             if self.generations and not self._students:
@@ -172,13 +191,12 @@ class Chain:
             if len(self.plan.temperatures) > 1 and self._students:
                 tried = self._try_temperatures(teachers)
             else:
-                self._train_students(
-                    self.plan.at_temperature(self.plan.temperatures[0]), teachers, self.directory
-                )
+                self._train_students(self.plan.at_temperature(self.plan.temperatures[0]), teachers, self.directory)
             summary = self._summary() | ({"temperatures_tried": tried} if tried else {})
             runs.copy(
                 self.directory / f"gen{summary['best_generation']}" / runs.ARCHIVE,
                 self.directory / runs.ARCHIVE,
             )
             runs.write_json(self.directory / runs.SUMMARY, summary)
+            self._add_linear_baseline(job["data"])
         return summary

@@ -38,15 +38,11 @@ def train(config: Mapping[str, Any], directory: Path, packages: Sequence[str], n
     block = dict(config.pop("distributed"))
     devices, nodes = block.pop("cuda_devices", []), block.pop("num_nodes", 1)
     if len(devices) * nodes < 2:
-        raise InputError(
-            'A distributed block needs two or more workers, as in {"cuda_devices": [0, 1]}; -1 is a CPU.'
-        )
+        raise InputError('A distributed block needs two or more workers, as in {"cuda_devices": [0, 1]}; -1 is a CPU.')
     check_for_gpu(devices)
     address, port = block.pop("primary_address", "127.0.0.1"), block.pop("primary_port", None)
     if port is None and nodes > 1:
-        raise InputError(
-            "With several machines, the distributed block needs a primary_address and a primary_port."
-        )
+        raise InputError("With several machines, the distributed block needs a primary_address and a primary_port.")
     arguments = (
         max(1, torch.get_num_threads() // len(devices)),
         params(config),

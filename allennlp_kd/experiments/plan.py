@@ -45,14 +45,10 @@ class Plan:
         try:
             config = with_overrides(config, self.overrides)
         except ValueError as error:
-            raise InputError(
-                f"-o does not fit {self.source}: {error}. Settings are changed with --set."
-            ) from error
+            raise InputError(f"-o does not fit {self.source}: {error}. Settings are changed with --set.") from error
         reader = DatasetReader.by_name(config["dataset_reader"]["type"])
         if not (isinstance(reader, type) and issubclass(reader, PairReader)):
-            raise InputError(
-                f"The reader {config['dataset_reader']['type']!r} must be a subclass of PairReader."
-            )
+            raise InputError(f"The reader {config['dataset_reader']['type']!r} must be a subclass of PairReader.")
         if self.uses_target is not None:
             config["dataset_reader"]["uses_target"] = self.uses_target
         config["model"]["task"] = reader.task

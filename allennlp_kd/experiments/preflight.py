@@ -52,13 +52,12 @@ def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
     return parsed
 
 
-def _check_names(settings: Mapping[str, Any]) -> None:
+def check_names(settings: Mapping[str, Any]) -> None:
     for name, registry in REGISTRIES.items():
-        if name in settings and (chosen := type_of(settings[name])) not in (
-            known := registry.list_available()
-        ):
+        if name in settings and (chosen := type_of(settings[name])) not in (known := registry.list_available()):
             raise InputError(
-                f"There is no {name} {chosen!r}. {suggestion(chosen, known)} For one of your own, add --include-package NAME."
+                f"There is no {name} {chosen!r}. {suggestion(chosen, known)} "
+                "For one of your own, add --include-package NAME."
             )
     hardware.choose_precision(settings["precision"], hardware.choose_device(settings["device"]))
     if settings["select_on"] == "target" and not settings["target_validation"]:
@@ -88,18 +87,14 @@ def _with_labels_and_targets(plan: Plan) -> Plan:
     scored = settings["scored_labels"] and [label.strip().lower() for label in settings["scored_labels"]]
     for label in scored or ():
         if label not in labels:
-            raise InputError(
-                f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}"
-            )
+            raise InputError(f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}")
     uses_target = any(row.group for row in rows) if reader.task == "stance" else None
     return replace(plan.vary(labels=labels, scored_labels=scored), uses_target=uses_target)
 
 
 def _check_teachers(plan: Plan) -> None:
     if plan.teachers and not plan.method.needs_teacher:
-        raise InputError(
-            f"The method {type_of(plan.settings['method'])} uses no teacher. Use --set teacher=null."
-        )
+        raise InputError(f"The method {type_of(plan.settings['method'])} uses no teacher. Use --set teacher=null.")
     for teacher in plan.teachers:
         card = archive.read_card(teacher)
         if card is None:
@@ -112,10 +107,9 @@ def _check_teachers(plan: Plan) -> None:
 def _check_model(plan: Plan) -> PairReader:
     encoder = plan.settings["encoder"]
     reader = DatasetReader.from_params(params(plan.config["dataset_reader"]))
-    if (longest := pretrained.longest_input(encoder)) and plan.settings["max_length"] > longest:
-        raise InputError(
-            f"The encoder {encoder} reads at most {longest} pieces. Use --set max_length={longest}."
-        )
+    longest = reader.pair_indexer and pretrained.longest_input(encoder)
+    if longest and plan.settings["max_length"] > longest:
+        raise InputError(f"The encoder {encoder} reads at most {longest} pieces. Use --set max_length={longest}.")
     if any(row.entities is None for rows in plan.parts.values() for row in rows):
         reader.tagger.check()
     vocab = Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})
@@ -132,7 +126,7 @@ def prepare(
     """The plan for a config, once its settings and data are found sound."""
     parsed = _overrides(overrides)
     settings = settings_file.read(source, changes)
-    _check_names(settings)
+    check_names(settings)
     plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages)))
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings["checkpoint_metric"], plan.task)
@@ -206,10 +200,6 @@ def job(plan: Plan, kind: str) -> dict[str, Any]:
     if (unlabelled := plan.settings["unlabelled"]) and Path(unlabelled).is_file():
         data["unlabelled"] = f"checksum {_file_digest(Path(unlabelled))}"
     if plan.teachers:
-        data["teacher"] = "checksum " + " ".join(
-            _file_digest(archive.locate(teacher)) for teacher in plan.teachers
-        )
-    settings = {
-        name: value for name, value in plan.settings.items() if name not in ("device", "checkpoint_seconds")
-    }
+        data["teacher"] = "checksum " + " ".join(_file_digest(archive.locate(teacher)) for teacher in plan.teachers)
+    settings = {name: value for name, value in plan.settings.items() if name not in ("device", "checkpoint_seconds")}
     return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data}

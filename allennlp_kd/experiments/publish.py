@@ -12,15 +12,26 @@ from allennlp.data import DatasetReader
 
 from allennlp_kd import __version__, runs
 from allennlp_kd.data.rows import Row
+from allennlp_kd.experiments import linear
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference import archive
-from allennlp_kd.inference.classifier import Classifier, gold_of
-from allennlp_kd.metrics.calibration import fit_temperature
+from allennlp_kd.inference.calibrate import calibrate
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.calibrated import CalibratedModel
 from allennlp_kd.models.distillation import Distillation
 
 STUDENTS = "students"
 """The folder of a group's run that holds the students that were not kept, for use as teachers."""
+CARD_SETTINGS = (
+    "encoder",
+    "method",
+    "max_length",
+    "clean",
+    "evidence",
+    "evidence_sentences",
+    "balance",
+    "select_on",
+)
 
 
 def _student_config(plan: Plan, name: str) -> dict[str, Any]:
@@ -28,6 +39,7 @@ def _student_config(plan: Plan, name: str) -> dict[str, Any]:
     model, reader = plan.config["model"], dict(plan.config["dataset_reader"])
     if plan.is_group:
         reader["token_indexers"] = {"tokens": reader["token_indexers"][name]}
+    # These describe the training files, and would mislead the reading of any other.
     for key in reader.keys() & {"bodies", "wiki", "encoding"}:
         reader[key] = None
     return {
@@ -42,21 +54,44 @@ def _student_config(plan: Plan, name: str) -> dict[str, Any]:
     }
 
 
-def _alone(model: CalibratedModel, name: str, config: dict[str, Any]) -> Classifier:
-    task = model.task
-    alone = Distillation(
-        model.vocab, model.named_students()[name], task=task.kind, scored_labels=task.scored_labels
-    )
-    return Classifier(
-        alone.to(model.temperature.device), DatasetReader.from_params(params(config["dataset_reader"]))
-    )
+def _card(plan: Plan, view: str) -> dict[str, Any]:
+    train, labels = plan.parts["train"], plan.task.labels
+    counts = Counter(row.label for row in train)
+    return {
+        "version": __version__,
+        "labels": labels,
+        "view": view,
+        "targets": sorted({row.group for row in train if row.group}),
+        "training_rows": {label: counts[label] for label in labels},
+        # Class weights make a model behave as if its labels were equally common.
+        "priors": [1 / len(labels) if plan.settings["balance"] else counts[label] / len(train) for label in labels],
+        "settings": {name: plan.settings[name] for name in CARD_SETTINGS},
+        "saw_held_out_text": bool(plan.settings["unlabelled"] and plan.settings["unlabelled_held_out"])
+        and bool(plan.teachers or plan.is_group),
+    }
 
 
-def _calibrate(classifier: Classifier, rows: Sequence[Row]) -> np.ndarray:
-    """Fits the temperature again in float32, which validation during training may not have used."""
-    logits = classifier.logits(rows)
-    classifier.model.temperature.fill_(fit_temperature(logits, gold_of(rows, classifier.labels)))
-    return logits
+def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
+    config, task = _student_config(plan, name), model.task
+    reader = DatasetReader.from_params(params(config["dataset_reader"]))
+    alone = Distillation(model.vocab, model.named_students()[name], task=task.kind, scored_labels=task.scored_labels)
+    alone.card = _card(plan, reader.views[0])
+    return Classifier(alone.to(model.temperature.device), reader, config)
+
+
+def _score_held_out(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
+    """Each part's logits, and the rows scored in a second. Puts the scores on the card.
+
+    The temperature is fitted again here, in float32, which validation during training may not have used.
+    """
+    started = time.perf_counter()
+    logits = {"validation": calibrate(classifier, plan.parts["validation"], plan.settings["wanted_accuracy"])}
+    logits |= {
+        name: classifier.logits(rows) for name, rows in plan.parts.items() if name not in ("train", "validation")
+    }
+    speed = sum(map(len, logits.values())) / (time.perf_counter() - started)
+    classifier.card["scores"] = {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
+    return logits, speed
 
 
 def _write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], logits: np.ndarray) -> None:
@@ -76,93 +111,6 @@ def _write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], 
     )
 
 
-def _card(plan: Plan, classifier: Classifier) -> dict[str, Any]:
-    train = plan.parts["train"]
-    counts = Counter(row.label for row in train)
-    shown = (
-        "encoder",
-        "method",
-        "max_length",
-        "clean",
-        "evidence",
-        "evidence_sentences",
-        "balance",
-        "select_on",
-    )
-    return {
-        "version": __version__,
-        "labels": classifier.labels,
-        "view": classifier.reader.views[0],
-        "targets": sorted({row.group for row in train if row.group}),
-        "training_rows": {label: counts[label] for label in classifier.labels},
-        "settings": {name: plan.settings[name] for name in shown},
-        "saw_held_out_text": bool(
-            "unlabelled" in plan.config["data_loader"] and plan.settings["unlabelled_held_out"]
-        ),
-    }
-
-
-def _score_held_out(plan: Plan, directory: Path, classifier: Classifier) -> dict[str, Any]:
-    started = time.perf_counter()
-    logits = {"validation": _calibrate(classifier, plan.parts["validation"])}
-    logits |= {
-        name: classifier.logits(rows)
-        for name, rows in plan.parts.items()
-        if name not in ("train", "validation")
-    }
-    result: dict[str, Any] = {
-        "test": None,
-        "rows_per_second": sum(map(len, logits.values())) / (time.perf_counter() - started),
-    }
-    for name, own in logits.items():
-        rows = plan.parts[name]
-        _write_predictions(runs.predictions_path(directory, name), classifier, rows, own)
-        result[name] = classifier.scores(rows, own)
-    return result
-
-
-def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[str, Any]) -> dict[str, Any]:
-    """Writes the archive, the predictions and metrics.json, and returns the run's result."""
-    model.zero_grad(set_to_none=True)
-    names = list(model.named_students())
-    kept = names[model.kept]
-    config = _student_config(plan, kept)
-    classifier = _alone(model, kept, config)
-    result = _score_held_out(plan, directory, classifier)
-    held_out = [part for part in plan.parts if part != "train"]
-    card = _card(plan, classifier) | {"scores": {part: dict(result[part]) for part in held_out}}
-    archive.write(directory / runs.ARCHIVE, classifier.model, classifier.reader, config, card)
-
-    teacher = runs.read_json(directory / runs.TEACHER) if plan.teachers else {}
-    for part, error in teacher.get("ece", {}).items():
-        result[part]["teacher_ece"] = error
-    choice = {"teacher_temperature": teacher.get("temperature"), "temperature": classifier.temperature}
-    best = {
-        key.removeprefix("best_"): value
-        for key, value in metrics.items()
-        if key.startswith("best_validation_")
-    }
-    if plan.is_group:
-        choice |= {"kept_student": kept, "kept_view": card["view"], "select_on": plan.settings["select_on"]}
-        result["students"] = {name: _student_scores(best, name) for name in names}
-    # AllenNLP's validation_* are the last checkpoint's. Here they are the archive's, as are the other parts'.
-    metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best
-    metrics |= {f"{part}_{key}": value for part in held_out for key, value in result[part].items()}
-    runs.write_json(
-        directory / "metrics.json",
-        metrics | {key: value for key, value in choice.items() if value is not None},
-    )
-    return {
-        "format": runs.FORMAT,
-        "task": asdict(plan.task),
-        "parameters": sum(parameter.numel() for parameter in classifier.model.parameters()),
-        "training_rows": card["training_rows"],
-        "saw_held_out_text": card["saw_held_out_text"],
-        **choice,
-        **result,
-    }
-
-
 def _student_scores(best: dict[str, float], name: str) -> dict[str, float]:
     """A digit after the name belongs to another student: `lexical_2` is not `lexical`."""
     prefix = f"validation_student_{name}_"
@@ -173,19 +121,66 @@ def _student_scores(best: dict[str, float], name: str) -> dict[str, float]:
     }
 
 
+def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[str, Any]) -> dict[str, Any]:
+    """Writes the archive, the predictions and metrics.json, and returns the run's result."""
+    names = list(model.named_students())
+    classifier = _alone(plan, model, names[model.kept])
+    logits, speed = _score_held_out(plan, classifier)
+    if plan.settings["blend"]:
+        classifier = linear.blended(plan, classifier)
+        classifier.card["encoder_scores"] = classifier.card["scores"]
+        logits, speed = _score_held_out(plan, classifier)
+    for part, own in logits.items():
+        _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
+    archive.write(directory / runs.ARCHIVE, classifier.model, classifier.reader, classifier.config)
+
+    card, teacher = classifier.card, runs.read_json(directory / runs.TEACHER) if plan.teachers else {}
+    scores = {part: dict(own) for part, own in card["scores"].items()}
+    for part, error in teacher.get("ece", {}).items():
+        scores[part]["teacher_ece"] = error
+    choice: dict[str, Any] = {
+        "teacher_temperature": teacher.get("temperature"),
+        "temperature": classifier.temperature,
+    }
+    if plan.is_group:
+        choice |= {
+            "kept_student": names[model.kept],
+            "kept_view": card["view"],
+            "select_on": plan.settings["select_on"],
+        }
+    # AllenNLP's validation_* are the last checkpoint's. Here they are the archive's, as are the other parts'.
+    best = {key.removeprefix("best_"): value for key, value in metrics.items() if key.startswith("best_validation_")}
+    metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best
+    metrics |= {f"{part}_{key}": value for part, own in scores.items() for key, value in own.items()}
+    runs.write_json(
+        directory / "metrics.json",
+        metrics | {key: value for key, value in choice.items() if value is not None},
+    )
+    return {
+        "format": runs.FORMAT,
+        "task": asdict(plan.task),
+        "parameters": sum(parameter.numel() for parameter in classifier.model.parameters()),
+        "rows_per_second": speed,
+        **{
+            key: card[key]
+            for key in ("training_rows", "saw_held_out_text", "abstention", "encoder_scores")
+            if key in card
+        },
+        **choice,
+        **({"students": {name: _student_scores(best, name) for name in names}} if plan.is_group else {}),
+        "test": None,
+        **scores,
+    }
+
+
 def student_archives(plan: Plan, directory: Path) -> list[Path]:
     """Every student of a finished group as a calibrated archive, written the first time it is asked for."""
     kept = runs.read_json(directory / runs.RESULT)["kept_student"]
-    paths = {
-        name: directory / STUDENTS / f"{name}.tar.gz"
-        for name in plan.config["model"]["students"]
-        if name != kept
-    }
+    paths = {name: directory / STUDENTS / f"{name}.tar.gz" for name in plan.config["model"]["students"] if name != kept}
     if missing := [name for name, path in paths.items() if not path.is_file()]:
         model = CalibratedModel.load(params(plan.config), directory)
         for name in missing:
-            config = _student_config(plan, name)
-            classifier = _alone(model, name, config)
-            _calibrate(classifier, plan.parts["validation"])
-            archive.write(paths[name], classifier.model, classifier.reader, config, _card(plan, classifier))
+            classifier = _alone(plan, model, name)
+            calibrate(classifier, plan.parts["validation"])
+            archive.write(paths[name], classifier.model, classifier.reader, classifier.config)
     return [directory / runs.ARCHIVE, *paths.values()]

@@ -37,9 +37,7 @@ def _train(plan: Plan, config: dict[str, Any], directory: Path) -> tuple[Model, 
         return Model.load(params(config), directory).to(device), runs.read_json(directory / "metrics.json")
     remaining = params({key: value for key, value in config.items() if key != "distributed"})
     prepare_environment(remaining)
-    loop = TrainModel.from_params(
-        remaining, serialization_dir=str(directory), local_rank=0, ddp_accelerator=None
-    )
+    loop = TrainModel.from_params(remaining, serialization_dir=str(directory), local_rank=0, ddp_accelerator=None)
     return loop.model, loop.run()
 
 
@@ -81,9 +79,7 @@ def train(plan: Plan, directory: Path, recover: bool = False, force: bool = Fals
     reader = preflight.check_models(plan)
     for name in ("ensemble", "teacher_encoder"):
         if plan.settings[name] not in (1, None):
-            logger.warning(
-                "The setting %s shapes a chain, and does nothing in one run. Use kd-generations.", name
-            )
+            logger.warning("The setting %s shapes a chain, and does nothing in one run. Use kd-generations.", name)
     with runs.claim(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
         preflight.describe(plan, reader)
         if not plan.teachers and not plan.is_group:
@@ -99,8 +95,6 @@ def join(plan: Plan, directory: Path, node_rank: int) -> None:
     if not config.get("distributed"):
         raise InputError("--node-rank needs a distributed block with num_nodes above 1.")
     while not (directory / "config.json").is_file():
-        logger.warning(
-            "Waiting for the machine of rank 0 to start %s, which all machines must share.", directory
-        )
+        logger.warning("Waiting for the machine of rank 0 to start %s, which all machines must share.", directory)
         time.sleep(1)
     distributed.train(config, directory, plan.packages, node_rank)

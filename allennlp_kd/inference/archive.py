@@ -3,8 +3,6 @@
 import json
 import tarfile
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Optional
 
@@ -19,10 +17,6 @@ from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student
 from allennlp_kd.readers.pair_reader import PairReader
 
-FORMAT = 1
-CARD = "kd.json"
-"""What is known of the model beyond its config: its view, the targets it saw, its measured scores."""
-
 
 def locate(archive: str | Path) -> Path:
     """The archive itself, given a file, a URL, or the directory of a run or a chain."""
@@ -31,9 +25,7 @@ def locate(archive: str | Path) -> Path:
     try:
         return Path(cached_path(str(archive)))
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"There is no archive {archive}. Name the model.tar.gz of a finished run."
-        ) from error
+        raise InputError(f"There is no archive {archive}. Name the model.tar.gz of a finished run.") from error
 
 
 def _parse(path: Path, name: str, contents: bytes) -> dict[str, Any]:
@@ -66,10 +58,10 @@ def _asks_for_remote_code(config: Any) -> bool:
 def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
     """The card of one of our archives, once it is found fit to load. None for any other model."""
     path = locate(archive)
-    members = _read_members(path, {CARD, "config.json"})
-    if CARD not in members:
+    members = _read_members(path, {runs.CARD, "config.json"})
+    if runs.CARD not in members:
         return None
-    card = runs.checked(_parse(path, CARD, members[CARD]), FORMAT, path)
+    card = runs.checked(_parse(path, runs.CARD, members[runs.CARD]), runs.ARCHIVE_FORMAT, path)
     # AllenNLP would evaluate the config as Jsonnet, which can read files. Ours is always plain JSON.
     if _asks_for_remote_code(_parse(path, "config.json", members.get("config.json", b""))):
         raise InputError(
@@ -79,31 +71,22 @@ def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
     return card
 
 
-def pack(folder: Path, path: Path) -> None:
+def _pack(folder: Path, path: Path) -> None:
     """The card and config come first, so they can be read without unpacking the weights.
 
     Weights hardly compress, and trying takes seconds for every generation, so gzip only stores them.
     """
-    files = sorted(folder.iterdir(), key=lambda file: (file.name not in (CARD, "config.json"), file.name))
+    files = sorted(folder.iterdir(), key=lambda file: (file.name not in (runs.CARD, "config.json"), file.name))
     with runs.atomic(path) as partial, tarfile.open(partial, "w:gz", compresslevel=0) as archive:
         for file in files:
             archive.add(file, arcname=file.name)
 
 
-@contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """Yields a folder to fill, and packs it as `path`."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
-        pack(Path(folder), path)
-
-
-def write(
-    path: Path, model: Distillation, reader: PairReader, config: dict[str, Any], card: dict[str, Any]
-) -> None:
+def write(path: Path, model: Distillation, reader: PairReader, config: dict[str, Any]) -> None:
     """`config` must build `model` and `reader` again, and name nothing that is outside the archive."""
-    with staged(path) as folder:
-        runs.write_json(folder / CARD, {"format": FORMAT} | card)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        runs.write_json(folder / runs.CARD, model.card | {"format": runs.ARCHIVE_FORMAT})
         runs.write_json(folder / "config.json", config)
         Meta.new().to_file(folder / "meta.json")
         model.vocab.save_to_files(str(folder / "vocabulary"))
@@ -114,3 +97,4 @@ def write(
             reader.pair_indexer.save(folder)
         if isinstance(model.student, Student):
             model.student.save(folder)
+        _pack(folder, path)

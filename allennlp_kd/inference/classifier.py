@@ -31,29 +31,28 @@ def gold_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
 
 
 class Classifier:
+    """`config` builds `model` and `reader` again, for writing them as an archive."""
+
     def __init__(
         self,
         model: CalibratedModel,
         reader: PairReader,
-        card: Optional[dict[str, Any]] = None,
+        config: Optional[dict[str, Any]] = None,
         precision: str = "fp32",
     ) -> None:
         self.model = model.eval()
         self.reader = reader
-        self.card = card or {}
+        self.config = config or {}
         self.precision = precision
-        self._unseen_targets: set[str] = set()
+        self._targets_met: set[str] = set()
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto", precision: str = "fp32") -> "Classifier":
         chosen = hardware.choose_device(device)
-        card = archive.read_card(path)
-        if card is None:
+        if archive.read_card(path) is None:
             raise InputError(f"{path} was not made by allennlp_kd. Name the model.tar.gz of a finished run.")
         try:
-            loaded = load_archive(
-                archive.locate(path), cuda_device=-1 if chosen.type == "cpu" else chosen.index
-            )
+            loaded = load_archive(archive.locate(path), cuda_device=-1 if chosen.type == "cpu" else chosen.index)
         except ConfigurationError as error:
             raise InputError(
                 f"{path} could not be loaded: {error}\nIf it was trained with a package of your own, add "
@@ -61,7 +60,12 @@ class Classifier:
             ) from error
         except (OSError, RuntimeError) as error:
             raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}. {WAY_OUT}") from error
-        return cls(loaded.model, loaded.dataset_reader, card, hardware.choose_precision(precision, chosen))
+        config = loaded.config.as_dict(quiet=True)
+        return cls(loaded.model, loaded.dataset_reader, config, hardware.choose_precision(precision, chosen))
+
+    @property
+    def card(self) -> dict[str, Any]:
+        return self.model.card
 
     @property
     def labels(self) -> list[str]:
@@ -83,18 +87,17 @@ class Classifier:
         logits = [self._logits(self.reader.instances(chunk)) for chunk in chunks]
         return np.concatenate(logits) if logits else np.zeros((0, len(self.labels)), np.float32)
 
-    def scores(self, rows: Sequence[Row], logits: np.ndarray) -> dict[str, float]:
+    def scores(self, rows: Sequence[Row], logits: np.ndarray, temperature: Optional[float] = None) -> dict[str, float]:
         """The task's scores, all fractions, of labelled rows and their logits."""
-        scores = self.model.task.scores(
-            logits, gold_of(rows, self.labels), [row.group for row in rows], self.temperature
-        )
+        gold, targets = gold_of(rows, self.labels), [row.group for row in rows]
+        scores = self.model.task.scores(logits, gold, targets, temperature or self.temperature)
         del scores["loss"]
         return scores
 
-    def _warn_of_unseen(self, target: Optional[str]) -> None:
+    def warn_of_unseen(self, target: Optional[str]) -> None:
         seen = self.card.get("targets")
-        if seen and target and target not in seen and target not in self._unseen_targets:
-            self._unseen_targets.add(target)
+        if seen and target and target not in self._targets_met:
+            self._targets_met.add(target)
             if target.casefold() not in map(str.casefold, seen):
                 logger.warning(
                     "The target %r was never seen in training, so trust its predictions less. The model saw: %s.",
@@ -102,26 +105,23 @@ class Classifier:
                     ", ".join(seen[:20]) + (", ..." if len(seen) > 20 else ""),
                 )
 
-    def predict_instances(self, instances: Sequence[Instance]) -> list[dict[str, Any]]:
-        probabilities = probabilities_at(self._logits(instances), self.temperature)
-        predictions = []
-        for instance, row_probabilities in zip(instances, probabilities, strict=True):
-            source = source_of(instance)
-            self._warn_of_unseen(source.row.group)
-            prediction = {} if source.row.id is None else {"id": source.row.id}
-            prediction |= self.describe(row_probabilities)
-            if source.evidence_used:
-                prediction["evidence_used"] = list(source.evidence_used)
-            predictions.append(prediction)
-        return predictions
-
-    def describe(self, probabilities: np.ndarray) -> dict[str, Any]:
+    def describe(self, row: Row, probabilities: np.ndarray, evidence_used: Optional[Sequence[str]]) -> dict[str, Any]:
         """One row's probabilities as a prediction."""
-        return {
-            "label": self.labels[int(probabilities.argmax())],
-            "confidence": float(probabilities.max()),
-            "probabilities": dict(zip(self.labels, probabilities.tolist(), strict=True)),
-        }
+        prediction: dict[str, Any] = {} if row.id is None else {"id": row.id}
+        prediction["label"] = self.labels[int(probabilities.argmax())]
+        prediction["confidence"] = float(probabilities.max())
+        prediction["probabilities"] = dict(zip(self.labels, probabilities.tolist(), strict=True))
+        if abstention := self.card.get("abstention"):
+            prediction["abstain"] = (
+                abstention["threshold"] is None or prediction["confidence"] < abstention["threshold"]
+            )
+        if evidence_used:
+            prediction["evidence_used"] = list(evidence_used)
+        return prediction
 
-    def predict_rows(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
-        return self.predict_instances(self.reader.instances(rows))
+    def predict_instances(self, instances: Sequence[Instance]) -> list[dict[str, Any]]:
+        sources = [source_of(instance) for instance in instances]
+        for source in sources:
+            self.warn_of_unseen(source.row.group)
+        probabilities = probabilities_at(self._logits(instances), self.temperature)
+        return [self.describe(s.row, own, s.evidence_used) for s, own in zip(sources, probabilities, strict=True)]

@@ -34,9 +34,7 @@ class TextPairPredictor(Predictor):
         try:
             return dict(json.loads(line.lstrip("\ufeff")))
         except (ValueError, TypeError, RecursionError) as error:
-            raise InputError(
-                f"Input line {self._lines} is not a JSON object: {line[:60]!r}. {USE_READER}"
-            ) from error
+            raise InputError(f"Input line {self._lines} is not a JSON object: {line[:60]!r}. {USE_READER}") from error
 
     def dump_line(self, outputs: dict[str, Any]) -> str:
         return json.dumps(outputs) + "\n"

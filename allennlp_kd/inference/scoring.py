@@ -49,9 +49,7 @@ def score(
     the workers' results add up to exactly what one process gets.
     """
     device = model.temperature.device
-    batches = batches_by_length(
-        [length_of(instance) for instance in instances], PIECES_PER_BATCH[device.type]
-    )
+    batches = batches_by_length([length_of(instance) for instance in instances], PIECES_PER_BATCH[device.type])
     logits = torch.zeros(len(instances), len(model.named_students()), len(model.labels), device=device)
     was_training = model.training
     model.eval()

@@ -40,9 +40,7 @@ class Reliability:
         return float(self.share @ np.abs(self.score - self.confidence))
 
 
-def reliability(
-    probabilities: ArrayLike, gold: ArrayLike, bins: int = 10, score: str = "accuracy"
-) -> Reliability:
+def reliability(probabilities: ArrayLike, gold: ArrayLike, bins: int = 10, score: str = "accuracy") -> Reliability:
     """Sorts rows by top probability into the equal bins ((m-1)/M, m/M].
 
     A bin's `score` is its `accuracy` (the CKD paper) or its macro `f1` (the authors' code).
@@ -59,9 +57,7 @@ def reliability(
         scores = mean_by_bin(predicted == gold)
     else:
         labels = probabilities.shape[1]
-        scores = np.array(
-            [f1_by_label(gold[index == m], predicted[index == m], labels).mean() for m in range(bins)]
-        )
+        scores = np.array([f1_by_label(gold[index == m], predicted[index == m], labels).mean() for m in range(bins)])
     return Reliability(counts / len(gold), mean_by_bin(confidence), scores)
 
 

@@ -19,7 +19,6 @@ class Task:
     labels: Sequence[str]
     scored_labels: Optional[Sequence[str]] = None
     """What F_avg averages. By default `favor` and `against` if both occur, else all."""
-    bins: int = 10
 
     @property
     def headline(self) -> str:
@@ -29,9 +28,7 @@ class Task:
     def f_avg(self, gold: np.ndarray, predicted: np.ndarray) -> float:
         stances = ("favor", "against")
         scored = self.scored_labels or (stances if set(stances) <= set(self.labels) else self.labels)
-        return float(
-            f1_by_label(gold, predicted, len(self.labels))[[self.labels.index(x) for x in scored]].mean()
-        )
+        return float(f1_by_label(gold, predicted, len(self.labels))[[self.labels.index(x) for x in scored]].mean())
 
     def headline_score(self, gold: np.ndarray, predicted: np.ndarray) -> float:
         if self.kind == "stance":
@@ -52,9 +49,7 @@ class Task:
             scores["fnc_score"] = fnc_score(gold, predicted, self.labels)
         if self.kind == "stance":
             names, index = np.unique([target or "" for target in targets], return_inverse=True)
-            by_target = {
-                name: self.f_avg(gold[index == i], predicted[index == i]) for i, name in enumerate(names)
-            }
+            by_target = {name: self.f_avg(gold[index == i], predicted[index == i]) for i, name in enumerate(names)}
             scores["f_micro"] = self.f_avg(gold, predicted)
             scores["f_macro"] = float(np.mean(list(by_target.values())))
             scores |= {f"f_avg_{name}": score for name, score in by_target.items() if name}
@@ -65,7 +60,7 @@ class Task:
     ) -> dict[str, float]:
         """`loss` is the plain cross-entropy of the raw logits, so it compares between epochs and methods."""
         return self.label_scores(gold, logits.argmax(axis=1), targets) | {
-            "ece": ece(probabilities_at(logits, temperature), gold, self.bins),
-            "ece_raw": ece(probabilities_at(logits), gold, self.bins),
+            "ece": ece(probabilities_at(logits, temperature), gold),
+            "ece_raw": ece(probabilities_at(logits), gold),
             "loss": log_loss(logits, gold),
         }

@@ -2,18 +2,21 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
 import torch
-from allennlp.data import Instance, TextFieldTensors, Vocabulary
+from allennlp.data import Batch, Instance, TextFieldTensors, Vocabulary
 from allennlp.models import Model
+from allennlp.nn.util import move_to_device
 
+from allennlp_kd import runs
 from allennlp_kd.data.selection import class_weights
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.scores import Task
-from allennlp_kd.models.student import Student
+from allennlp_kd.models.student import LabelledBatch, Student, classify
 from allennlp_kd.readers.pair_reader import Source, source_of
 
 logger = logging.getLogger(__name__)
@@ -21,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 class CalibratedModel(Model):
     """`task` is `stance` or `verification`, and decides the metrics. `scored_labels` are those that F_avg
-    averages, and `bins` those of ECE. `balance` weights the cross-entropy by inverse class frequency.
+    averages. `balance` weights the cross-entropy by inverse class frequency.
 
     `logits` are always raw. Only `probs` are scaled by the temperature.
     """
@@ -35,14 +38,16 @@ class CalibratedModel(Model):
         vocab: Vocabulary,
         task: str = "stance",
         scored_labels: Optional[list[str]] = None,
-        bins: int = 10,
         balance: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
         self.labels = [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
-        self.task = Task(task, self.labels, scored_labels, bins)
+        self.task = Task(task, self.labels, scored_labels)
         self.balance = balance
+        card = Path(self.serialization_dir or "", runs.CARD)
+        archived = self.serialization_dir and card.is_file()
+        self.card = runs.read_json(card, runs.ARCHIVE_FORMAT) if archived else {}
         self.progress = 0.0
         """From 0 at the first training step to 1 at the last. The trainer sets it."""
         self.register_buffer("temperature", torch.tensor(1.0, dtype=torch.float64))
@@ -77,18 +82,20 @@ class CalibratedModel(Model):
             sources = [source_of(instance) for instance in instances]
             weights = class_weights([source.row for source in sources], sources[0].labels)
             self.class_weights.copy_(torch.tensor(weights))
-        for student in self.named_students().values():
+        for name, student in self.named_students().items():
             if isinstance(student, Student):
-                student.prepare(instances)
+                student.prepare(self._batches(name, instances))
+
+    def _batches(self, name: str, instances: Sequence[Instance], size: int = 64) -> Iterator[LabelledBatch]:
+        for start in range(0, len(instances), size):
+            batch = Batch(instances[start : start + size]).as_tensor_dict()
+            tensors = self.tokens_for(name, batch["tokens"]), batch["label"]
+            tokens, label = move_to_device(tensors, self.temperature.device)
+            yield LabelledBatch(tokens, label, batch["metadata"])
 
     def _outputs(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> list[dict[str, torch.Tensor]]:
-        outputs = []
-        for name, student in self.named_students().items():
-            own = self.tokens_for(name, tokens)
-            outputs.append(
-                student.classify(own, sources) if isinstance(student, Student) else student(tokens=own)
-            )
-        return outputs
+        students = self.named_students().items()
+        return [classify(student, self.tokens_for(name, tokens), sources) for name, student in students]
 
     def student_logits(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> torch.Tensor:
         """(rows, students, labels), in float32."""

@@ -40,9 +40,7 @@ class Distillation(CalibratedModel):
         self, logits: torch.Tensor, label: torch.Tensor, teacher_logits: Optional[torch.Tensor]
     ) -> dict[str, torch.Tensor]:
         student, labelled = logits[:, 0], label >= 0
-        hard = mean_over(
-            cross_entropy(student, label, self.class_weights, self.method.label_smoothing), labelled
-        )
+        hard = mean_over(cross_entropy(student, label, self.class_weights, self.method.label_smoothing), labelled)
         if teacher_logits is None:
             return {"loss": hard, "label_loss": hard}
         by_row = self.method(student, teacher_logits, self.method.temperature_rule(teacher_logits))

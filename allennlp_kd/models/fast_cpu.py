@@ -50,9 +50,7 @@ def _attend(
     return context.transpose(1, 2).flatten(2)
 
 
-def logits(
-    classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mask: torch.Tensor
-) -> torch.Tensor:
+def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     """A sequence classifier's logits, without the work that cannot change them.
 
     Linear layers see only real tokens, packed into one matrix; only attention sees padding. The last layer
@@ -63,9 +61,7 @@ def logits(
     lengths = mask.sum(1)
 
     def padded(packed: torch.Tensor) -> torch.Tensor:
-        return (
-            packed.new_zeros(mask.numel(), packed.size(1)).index_copy_(0, real, packed).view(*mask.shape, -1)
-        )
+        return packed.new_zeros(mask.numel(), packed.size(1)).index_copy_(0, real, packed).view(*mask.shape, -1)
 
     def packed(padded: torch.Tensor) -> torch.Tensor:
         return padded.flatten(0, 1).index_select(0, real)

@@ -23,9 +23,7 @@ class DistillationLoss(Registrable):
         self.temperature_rule = temperature_rule or MinEce()
         self.scale = scale
 
-    def __call__(
-        self, student: torch.Tensor, teacher: torch.Tensor, temperature: torch.Tensor
-    ) -> torch.Tensor:
+    def __call__(self, student: torch.Tensor, teacher: torch.Tensor, temperature: torch.Tensor) -> torch.Tensor:
         """Raw logits (rows, labels) and temperatures (rows,) to one loss for each row."""
         return softened_kl(student, teacher, temperature, self.scale)
 

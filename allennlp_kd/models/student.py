@@ -1,13 +1,20 @@
 """What a student may offer beyond what every AllenNLP classifier does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
-from allennlp.data import Instance, TextFieldTensors
+from allennlp.data import TextFieldTensors
 from allennlp.models import Model
 
 from allennlp_kd.readers.pair_reader import Source
+
+
+class LabelledBatch(NamedTuple):
+    tokens: TextFieldTensors
+    label: torch.Tensor
+    sources: Sequence[Source]
 
 
 class Student(Model):
@@ -16,8 +23,8 @@ class Student(Model):
     A student may also return `auxiliary_loss`, which is added to the training loss.
     """
 
-    def prepare(self, instances: Sequence[Instance]) -> None:
-        """Sees the labelled training rows once, indexed, before the first step."""
+    def prepare(self, batches: Iterable[LabelledBatch]) -> None:
+        """May look at the labelled training rows once, before the first step."""
 
     def save(self, folder: Path) -> None:
         """Writes what the constructor must find in its `serialization_dir` when the archive is loaded."""
@@ -31,3 +38,7 @@ def only(tokens: TextFieldTensors) -> dict[str, torch.Tensor]:
     """The tensors of a student's one indexer."""
     (tensors,) = tokens.values()
     return tensors
+
+
+def classify(student: Model, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
+    return student.classify(tokens, sources) if isinstance(student, Student) else student(tokens=tokens)

@@ -9,6 +9,7 @@ import transformers
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
+from allennlp_kd.errors import InputError
 from allennlp_kd.models import fast_cpu
 from allennlp_kd.models.student import Student, only
 from allennlp_kd.readers import pretrained
@@ -41,7 +42,8 @@ def encoder_inputs(transformer: Any, tensors: dict[str, torch.Tensor]) -> dict[s
 class TransformerPair(Student):
     """Registered as `transformer_pair`. Reads the `pair` indexer's output.
 
-    `encoder` is a hub name or a folder. `freeze_embeddings` keeps its embedding layer as pretrained.
+    `encoder` is a hub name or a folder. `freeze_embeddings` keeps its embedding layer as pretrained, and
+    `frozen_layers` that many of its lowest layers too, which spares their backward pass.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class TransformerPair(Student):
         vocab: Vocabulary,
         encoder: str,
         freeze_embeddings: bool = False,
+        frozen_layers: int = 0,
         serialization_dir: Optional[str] = None,
         **kwargs: Any,
     ) -> None:
@@ -62,11 +65,14 @@ class TransformerPair(Student):
             label2id={label: index for index, label in labels.items()},
             problem_type="single_label_classification",
         )
-        if freeze_embeddings:
-            embeddings = getattr(
-                self.transformer.base_model, "embeddings", self.transformer.get_input_embeddings()
-            )
+        if freeze_embeddings or frozen_layers:
+            embeddings = getattr(self.transformer.base_model, "embeddings", self.transformer.get_input_embeddings())
             embeddings.requires_grad_(False)
+        if frozen_layers:
+            layers = next(module for module in self.transformer.modules() if isinstance(module, torch.nn.ModuleList))
+            if frozen_layers > len(layers):
+                raise InputError(f"{encoder} has {len(layers)} layers. Set frozen_layers to that or fewer.")
+            layers[:frozen_layers].requires_grad_(False)
 
     def save(self, folder: Path) -> None:
         self.transformer.config.save_pretrained(str(folder / pretrained.ARCHIVED))

@@ -41,9 +41,7 @@ class FeverReader(PairReader):
         serialization_dir: Optional[str] = None,
     ) -> None:
         if evidence not in EVIDENCE_RULES:
-            raise InputError(
-                f"There is no evidence rule {evidence!r}. {suggestion(evidence, EVIDENCE_RULES)}"
-            )
+            raise InputError(f"There is no evidence rule {evidence!r}. {suggestion(evidence, EVIDENCE_RULES)}")
         super().__init__(
             ClaimLayout(tuple((columns or {}).items()), encoding, bodies, wiki),
             LabelSet(tuple(labels or self.default_labels)),

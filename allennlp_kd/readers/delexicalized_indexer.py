@@ -52,9 +52,7 @@ class DelexicalizedIndexer(TokenIndexer):
             return
         # A mention's mask depends on the rest of the pair, which is not at hand here: count all it could get.
         masks = [
-            m
-            for mention in mentions_of([token], token.type_id)
-            for m in placeholders(mention, self.view, SEPARATOR)
+            m for mention in mentions_of([token], token.type_id) for m in placeholders(mention, self.view, SEPARATOR)
         ]
         for text in masks or [token.text]:
             for word in self._split(text):
@@ -71,9 +69,7 @@ class DelexicalizedIndexer(TokenIndexer):
     def get_padding_lengths(self, indexed_tokens: dict[str, Any]) -> dict[str, int]:
         return self.indexer.get_padding_lengths(indexed_tokens)
 
-    def as_padded_tensor_dict(
-        self, tokens: dict[str, Any], padding_lengths: dict[str, int]
-    ) -> dict[str, torch.Tensor]:
+    def as_padded_tensor_dict(self, tokens: dict[str, Any], padding_lengths: dict[str, int]) -> dict[str, torch.Tensor]:
         return self.indexer.as_padded_tensor_dict(tokens, padding_lengths)
 
     def get_empty_token_list(self) -> dict[str, Any]:

@@ -51,7 +51,12 @@ class PairIndexer(TokenIndexer):
     def tokens_to_indices(self, tokens: list[Token], vocabulary: Vocabulary) -> dict[str, Any]:
         first, second = text_of(tokens, 0), text_of(tokens, 1)
         encoding = self._encode(
-            first, second, truncation=True, max_length=self.max_length, return_token_type_ids=True
+            first,
+            second,
+            truncation=True,
+            max_length=self.max_length,
+            return_token_type_ids=True,
+            return_special_tokens_mask=self.sides,
         )
         length = len(encoding["input_ids"])
         indexed = {
@@ -60,13 +65,12 @@ class PairIndexer(TokenIndexer):
             "mask": np.ones(length, dtype=bool),
         }
         if self.sides:
-            sides = [0 if side is None else FIRST + side for side in encoding.sequence_ids()]
-            indexed["sides"] = np.array(sides, dtype=np.int8)
+            # Each text starts after a special token.
+            special = np.array(encoding["special_tokens_mask"])
+            indexed["sides"] = (np.cumsum(np.diff(special, prepend=1) < 0) * (1 - special)).astype(np.int8)
         return indexed
 
-    def as_padded_tensor_dict(
-        self, tokens: dict[str, Any], padding_lengths: dict[str, int]
-    ) -> dict[str, torch.Tensor]:
+    def as_padded_tensor_dict(self, tokens: dict[str, Any], padding_lengths: dict[str, int]) -> dict[str, torch.Tensor]:
         tensors = {}
         for key, values in tokens.items():
             padded = np.zeros(padding_lengths[key], dtype=bool if key == "mask" else np.int64)

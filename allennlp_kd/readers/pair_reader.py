@@ -84,9 +84,7 @@ class PairReader(DatasetReader):
         self.layout = layout
         self.labels = labels
         self.token_indexers = token_indexers
-        views = [
-            indexer.view for indexer in token_indexers.values() if isinstance(indexer, DelexicalizedIndexer)
-        ]
+        views = [indexer.view for indexer in token_indexers.values() if isinstance(indexer, DelexicalizedIndexer)]
         self.views = views or ["lexical"]
         self.tagger = Tagger(self.views, **(tagging or {}))
 
@@ -117,17 +115,12 @@ class PairReader(DatasetReader):
 
     def tokens(self, rows: Sequence[Row], shortened: Sequence[Optional[list[str]]]) -> list[list[Token]]:
         if not self.tagger.needed:
-            seconds = (
-                " ".join(kept) if kept else row.second for row, kept in zip(rows, shortened, strict=True)
-            )
+            seconds = (" ".join(kept) if kept else row.second for row, kept in zip(rows, shortened, strict=True))
             return [
                 [Token(row.first, type_id=0), Token(second, type_id=1)]
                 for row, second in zip(rows, seconds, strict=True)
             ]
-        pairs = [
-            (row, [row.first, *self._second_texts(row, kept)])
-            for row, kept in zip(rows, shortened, strict=True)
-        ]
+        pairs = [(row, [row.first, *self._second_texts(row, kept)]) for row, kept in zip(rows, shortened, strict=True)]
         untagged = list(dict.fromkeys(text for row, texts in pairs if row.entities is None for text in texts))
         tagged = dict(zip(untagged, self.tagger.tag(untagged), strict=True))
 

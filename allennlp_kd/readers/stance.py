@@ -47,9 +47,7 @@ class StanceReader(PairReader):
         self.uses_target = uses_target
 
     def instances(self, rows: Sequence[Row]) -> list[Instance]:
-        return super().instances(
-            [replace(row, second="") for row in rows] if self.uses_target is False else rows
-        )
+        return super().instances([replace(row, second="") for row in rows] if self.uses_target is False else rows)
 
 
 @DatasetReader.register("am")

@@ -13,7 +13,7 @@ from allennlp_kd.errors import InputError
 
 MAX_WORDS = 100_000
 """Both projects sort their files by frequency. The table goes into the archive: 120 MB at 300 dimensions."""
-SPECIAL = ("[PAD]", "[UNK]")
+SPECIAL = ("[PAD]", "[UNK]", "[SEP]")
 
 
 def is_vector_file(encoder: str | Path) -> bool:
@@ -22,11 +22,9 @@ def is_vector_file(encoder: str | Path) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def read(path: str | Path) -> tuple[list[str], np.ndarray]:
-    """Lower-case words and their vectors, after zero vectors for padding and unknown words."""
+    """Lower-case words and their vectors, after zero vectors for the special tokens."""
     if not Path(path).is_file():
-        raise InputError(
-            f"The word vectors {path} do not exist. Name a fastText or GloVe text file as encoder."
-        )
+        raise InputError(f"The word vectors {path} do not exist. Name a fastText or GloVe text file as encoder.")
     vectors: dict[str, np.ndarray] = {}
     size = 0
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
@@ -44,18 +42,17 @@ def read(path: str | Path) -> tuple[list[str], np.ndarray]:
                 ) from error
             vectors.setdefault(" ".join(cells[:-size]).lower(), vector)
     if not vectors:
-        raise InputError(
-            f"{path} holds no word vectors. Use the text format of fastText (.vec) or GloVe (.txt)."
-        )
+        raise InputError(f"{path} holds no word vectors. Use the text format of fastText (.vec) or GloVe (.txt).")
     return [*SPECIAL, *vectors], np.vstack([np.zeros((len(SPECIAL), size), np.float32), *vectors.values()])
 
 
 def tokenizer(path: str | Path) -> Any:
     words, _ = read(path)
-    padding, unknown = SPECIAL
+    padding, unknown, separator = SPECIAL
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({w: i for i, w in enumerate(words)}, unknown))
     backend.normalizer = tokenizers.normalizers.Lowercase()
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=backend, pad_token=padding, unk_token=unknown
+    backend.post_processor = tokenizers.processors.TemplateProcessing(
+        single="$A", pair=f"$A {separator} $B:1", special_tokens=[(separator, SPECIAL.index(separator))]
     )
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token=padding, unk_token=unknown)

@@ -66,12 +66,8 @@ class Calibration(TrainerCallback):
         }
         logger.info("Scoring %d rows with the teacher.", len(instances))
         rows = [row for part in parts.values() for row in part]
-        scored = teacher_logits(
-            self.teachers, rows, model.labels, str(trainer.cuda_device), trainer.precision
-        )
-        logits = dict(
-            zip(parts, np.split(scored, np.cumsum([len(part) for part in parts.values()])[:-1]), strict=True)
-        )
+        scored = teacher_logits(self.teachers, rows, model.labels, str(trainer.cuda_device), trainer.precision)
+        logits = dict(zip(parts, np.split(scored, np.cumsum([len(part) for part in parts.values()])[:-1]), strict=True))
         for instance, own in zip(instances, torch.from_numpy(logits["train"]), strict=True):
             instance.add_field("teacher_logits", TensorField(own), model.vocab)
 
@@ -88,9 +84,7 @@ class Calibration(TrainerCallback):
             golds = {"validation": gold, "test": gold_of(parts["test"], model.labels)}
             self._record(model, {part: (logits[part], golds[part]) for part in golds if parts[part]}, curve)
 
-    def _record(
-        self, model: Distillation, parts: dict[str, tuple[np.ndarray, np.ndarray]], curve: list[float]
-    ) -> None:
+    def _record(self, model: Distillation, parts: dict[str, tuple[np.ndarray, np.ndarray]], curve: list[float]) -> None:
         """The teacher as it taught. Where τ differs by row, `temperature` is its mean."""
         directory = Path(self.serialization_dir)
         record: dict[str, Any] = {"format": runs.FORMAT, "archives": self.teachers, "ece": {}}
@@ -106,9 +100,7 @@ class Calibration(TrainerCallback):
                         "logits": dict(zip(model.labels, own, strict=True)),
                         "temperature": t,
                     }
-                    for label, own, t in zip(
-                        gold.tolist(), logits.tolist(), temperatures.tolist(), strict=True
-                    )
+                    for label, own, t in zip(gold.tolist(), logits.tolist(), temperatures.tolist(), strict=True)
                 ),
             )
         runs.write_json(directory / runs.TEACHER, record | {"grid": self.grid, "ece_by_temperature": curve})

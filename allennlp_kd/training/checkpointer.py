@@ -43,12 +43,8 @@ class AtomicCheckpointer(Checkpointer):
         return False
 
     def save_if_due(self, trainer: Trainer) -> None:
-        if time.monotonic() - self._saved_at >= self.every_seconds and (
-            state := trainer.get_checkpoint_state()
-        ):
-            save_tensors(
-                {"format": runs.FORMAT, "model": state.model_state, "trainer": state.trainer_state}, self.path
-            )
+        if time.monotonic() - self._saved_at >= self.every_seconds and (state := trainer.get_checkpoint_state()):
+            save_tensors({"format": runs.FORMAT, "model": state.model_state, "trainer": state.trainer_state}, self.path)
             self._saved_at = time.monotonic()
 
     def load_checkpoint(self) -> Optional[TrainerCheckpoint]:

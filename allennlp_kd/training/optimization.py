@@ -33,5 +33,8 @@ class FusedAdamW(Optimizer, torch.optim.AdamW):
         groups = [([r"classifier\."], {"lr": head_lr})] if head_lr and has_head else None
         options: dict[str, Any] = {"fused": True} if torch.__version__ >= (2, 4) else {}
         super().__init__(
-            make_parameter_groups(model_parameters, groups), lr=lr, weight_decay=weight_decay, **options
+            make_parameter_groups(model_parameters, groups) or [{"params": []}],
+            lr=lr,
+            weight_decay=weight_decay,
+            **options,
         )

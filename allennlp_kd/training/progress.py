@@ -44,9 +44,7 @@ class Progress(TrainerCallback):
             self._bar.update(trainer.step + 1 - self._bar.n)
         elif is_primary and status and time.monotonic() - self._printed_at >= SECONDS_BETWEEN_LINES:
             self._printed_at = time.monotonic()
-            print(
-                f"{self.label}: step {trainer.step + 1} of {trainer.total_steps}, {status}", file=sys.stderr
-            )
+            print(f"{self.label}: step {trainer.step + 1} of {trainer.total_steps}, {status}", file=sys.stderr)
 
     def on_epoch(self, trainer: Any, metrics: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         headline = trainer.model.task.headline

@@ -58,9 +58,12 @@ class CalibratedTrainer(GradientDescentTrainer):
         if self.precision == "fp16":
             self._scaler = torch.cuda.amp.GradScaler()
         self.steps_per_epoch = math.ceil(len(self.data_loader) / self._num_gradient_accumulation_steps)
+        if not any(group["params"] for group in self.optimizer.param_groups):
+            # The linear baseline is fitted in `prepare`, and needs only its one validation.
+            self.steps_per_epoch, self._num_epochs = 0, 1
         self.total_steps = self._num_epochs * self.steps_per_epoch
         self.step = 0
-        self._stretches = min(validations_per_epoch, self.steps_per_epoch)
+        self._stretches = max(1, min(validations_per_epoch, self.steps_per_epoch))
         self._num_epochs *= self._stretches
         self._schedule = SCHEDULES[schedule]
         self._rates = [group["lr"] for group in self.optimizer.param_groups]
@@ -69,9 +72,7 @@ class CalibratedTrainer(GradientDescentTrainer):
         self._best_state: dict[str, torch.Tensor] = {}
         self.held_out = {"source": self._validation_data_loader.labelled}
         if select_on == "target":
-            self.held_out["target"] = self.data_loader.instances_of(
-                self.data_loader.part("target_validation")
-            )
+            self.held_out["target"] = self.data_loader.instances_of(self.data_loader.part("target_validation"))
             for instance in self.held_out["target"]:
                 instance.index_fields(self.model.vocab)
         self.scored: dict[str, validation.Scored] = {}
@@ -164,9 +165,7 @@ class CalibratedTrainer(GradientDescentTrainer):
         parts = self.model.get_metrics(reset=True)
         means = workers.added_up(np.array(list(parts.values()))) / self._world_size
         if not np.isfinite(means).all():
-            raise InputError(
-                "The loss is no longer finite. Train with a lower learning_rate, or with precision=fp32."
-            )
+            raise InputError("The loss is no longer finite. Train with a lower learning_rate, or with precision=fp32.")
         return dict(zip(parts, means.tolist(), strict=True))
 
     def _take_step(self, batches: list[list[Instance]], epoch: int) -> None:
@@ -181,8 +180,7 @@ class CalibratedTrainer(GradientDescentTrainer):
             with hardware.autocast(self.cuda_device, self.precision):
                 outputs.append(self.batch_outputs(tensors, for_training=True))
             loss = outputs[-1]["loss"] / len(inputs)
-            if loss.requires_grad:
-                (self._scaler.scale(loss) if self._scaler else loss).backward()
+            (self._scaler.scale(loss) if self._scaler else loss).backward()
         if self._grad_norm:
             if self._scaler:
                 self._scaler.unscale_(self.optimizer)
@@ -228,11 +226,9 @@ class CalibratedTrainer(GradientDescentTrainer):
     def _save_model_state(self, path: str) -> None:
         """The best weights wait in memory: writing them after most validations costs more than training."""
         frozen = {name for name, parameter in self.model.named_parameters() if not parameter.requires_grad}
-        self._best_state = {}
+        self._best_state.clear()
         self._best_state = {
-            name: tensor.to("cpu", copy=True)
-            for name, tensor in self.model.state_dict().items()
-            if name not in frozen
+            name: tensor.to("cpu", copy=True) for name, tensor in self.model.state_dict().items() if name not in frozen
         }
 
     def _load_model_state(self, path: str) -> None:

@@ -54,9 +54,7 @@ class UnlabelledRows(FromParams):
     def per_epoch(self, labelled: int) -> int:
         return max(1, round(self.ratio * labelled))
 
-    def _from_file(
-        self, path: str, reader: PairReader, train: Sequence[Row], generator: random.Random
-    ) -> list[Row]:
+    def _from_file(self, path: str, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:
         layout = reader.layout
         if not isinstance(layout, StanceLayout):
             return read_rows(layout, path, None)
@@ -64,22 +62,13 @@ class UnlabelledRows(FromParams):
         targets = sorted({row.group for row in train if row.group})
         # A text that comes without a target is asked about any one of them.
         return [
-            layout.with_target(row, generator.choice(targets)) if targets and not row.group else row
-            for row in rows
+            layout.with_target(row, generator.choice(targets)) if targets and not row.group else row for row in rows
         ]
 
-    def _made(
-        self, count: int, reader: PairReader, train: Sequence[Row], generator: random.Random
-    ) -> list[Row]:
-        mask = (
-            reader.pair_indexer.tokenizer.special_tokens_map.get("mask_token")
-            if reader.pair_indexer
-            else None
-        )
+    def _made(self, count: int, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:
+        mask = reader.pair_indexer.tokenizer.special_tokens_map.get("mask_token") if reader.pair_indexer else None
         rows = (train[position % len(train)] for position in range(count))
-        return [
-            replace(row, first=without_some_words(row.first, self.word_rate, mask, generator)) for row in rows
-        ]
+        return [replace(row, first=without_some_words(row.first, self.word_rate, mask, generator)) for row in rows]
 
     def rows(self, reader: PairReader, parts: Mapping[str, Sequence[Row]], seed: int) -> list[Row]:
         generator, train = random.Random(seed), parts["train"]
@@ -89,9 +78,7 @@ class UnlabelledRows(FromParams):
         else:
             rows = self._made(max(wanted, len(train)), reader, train, generator)
         if not self.held_out:
-            held_out = {
-                text_key(row.first) for name, part in parts.items() if name != "train" for row in part
-            }
+            held_out = {text_key(row.first) for name, part in parts.items() if name != "train" for row in part}
             allowed = [row for row in rows if text_key(row.first) not in held_out]
             if self.path and len(allowed) < len(rows):
                 logger.warning(

@@ -56,10 +56,7 @@ def judge(model: CalibratedModel, scored: Mapping[str, Scored], metric: str) -> 
     names = list(model.named_students())
     temperatures = [scored["source"].temperature(student) for student in range(len(names))]
     scores = {
-        domain: [
-            model.task.scores(rows.logits[:, i], rows.gold, rows.targets, t)
-            for i, t in enumerate(temperatures)
-        ]
+        domain: [model.task.scores(rows.logits[:, i], rows.gold, rows.targets, t) for i, t in enumerate(temperatures)]
         for domain, rows in scored.items()
     }
     sign = -1 if metric in LOWER_IS_BETTER else 1
@@ -71,7 +68,5 @@ def judge(model: CalibratedModel, scored: Mapping[str, Scored], metric: str) -> 
     for domain, students in scores.items() if isinstance(model, GroupLearning) else ():
         for name, own in zip(names, students, strict=True):
             prefix = f"student_{name}_" + ("target_" if domain == "target" else "")
-            metrics |= {
-                prefix + key: own[key] for key in dict.fromkeys((metric, model.task.headline, "accuracy"))
-            }
+            metrics |= {prefix + key: own[key] for key in dict.fromkeys((metric, model.task.headline, "accuracy"))}
     return best, metrics

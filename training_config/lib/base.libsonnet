@@ -36,6 +36,7 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
     encoder: 'sentence-transformers/all-MiniLM-L6-v2',
     max_length: 128,
     freeze_embeddings: true,
+    frozen_layers: 0,
     view: 'lexical',
     tagger: 'en_core_web_sm',
     typer: 'distilbert/distilbert-base-uncased',
@@ -65,6 +66,7 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
     bins: 10,
     bin_score: 'accuracy',
     wanted_accuracy: null,
+    linear_baseline: true,
   },
 
   local s = $.settings,
@@ -72,23 +74,22 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
   local reads_claims = std.member(['fever', 'fnc'], reader.type),
   local student_type = registered(s.student).type,
 
-  // For configs that build on this one.
+  // The students that read each side of the pair apart.
+  local reads_sides = std.member(['fnn', 'bice', 'tan', 'crossnet', 'tga', 'bert_ke', 'decomposable_attention_pair'], student_type),
+
+  // Parts for configs that build on this one.
   student:: (
     if std.member(['transformer_pair', 'bert_ke'], student_type)
-    then { encoder: s.encoder, freeze_embeddings: s.freeze_embeddings }
-    else if std.member($.two_sided_students + ['fnn'], student_type) then { encoder: s.encoder }
+    then { encoder: s.encoder, freeze_embeddings: s.freeze_embeddings, frozen_layers: s.frozen_layers }
+    else if reads_sides then { encoder: s.encoder }
     else {}
   ) + registered(s.student),
-  two_sided_students:: ['bice', 'tan', 'crossnet', 'tga', 'decomposable_attention'],
   indexer(view):: {
     type: 'delexicalized',
     view: view,
-    indexer: {
-      type: 'pair',
-      encoder: s.encoder,
-      max_length: s.max_length,
-      sides: std.member($.two_sided_students + ['fnn'], student_type),
-    },
+    indexer:
+      if student_type == 'tfidf_linear' then { type: 'single_id' }
+      else { type: 'pair', encoder: s.encoder, max_length: s.max_length, sides: reads_sides },
   },
   rows(part):: {
     part: part,

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint test-matrix test-kills bench bench-quick
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.cfg setup.py constraints.txt allennlp_kd.pth
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/pip install --quiet --no-deps allennlp==2.10.1
+	bash scripts/install_spacy_model.sh $(BIN)/python || echo "Masked views need en_core_web_sm; stance work does not."
+	touch $@
+
+demo: install
+	$(BIN)/python examples/demo.py
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+test-kills: install
+	OMP_NUM_THREADS=1 KILLS=20 $(BIN)/pytest -q tests/experiments/test_kills.py
+
+test-matrix:
+	bash scripts/test_matrix.sh $(ENVIRONMENTS)
+
+bench: install
+	$(BIN)/python -m benchmarks.speed
+
+bench-quick: install
+	$(BIN)/python -m benchmarks.speed --quick

@@ -1,0 +1,111 @@
+"""For notebooks: load an archive and predict, or run a chain.
+
+    from allennlp_kd import api
+
+    summary = api.run_chain("training_config/ckd_custom.jsonnet", "runs/mine", {"train": "rows.csv"})
+    model = api.load("runs/mine")
+    model.predict([{"text": "More bike lanes, please.", "target": "bike lanes"}])
+
+A mistake in the input raises `InputError`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Optional, overload
+
+from allennlp_kd.data.layouts import Layout
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import preflight
+from allennlp_kd.experiments.chain import Chain
+from allennlp_kd.inference import bulk
+from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.readers.pair_reader import forget_files
+from allennlp_kd.report.page import write_report
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = ["InputError", "Model", "load", "run_chain"]
+
+Pair = Mapping[str, Any] | Sequence[Any] | str
+"""A dictionary as `allennlp predict` takes it, a (text, target) or (claim, evidence) tuple, or a text alone."""
+
+
+class Model:
+    """A loaded archive."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self._classifier.labels)
+
+    @property
+    def temperature(self) -> float:
+        return self._classifier.temperature
+
+    def _predictions(self, pairs: Iterable[Pair], targets: Sequence[str], priors: bulk.Priors) -> bulk.Predictions:
+        layout = self._classifier.reader.layout
+        records = [_record(pair, layout.names, position) for position, pair in enumerate(pairs)]
+
+        def read(own: Layout) -> bulk.Records:
+            return ((record, own.row(record, f"row {position}")) for position, record in enumerate(records))
+
+        targets = [targets] if isinstance(targets, str) else targets
+        return bulk.Predictions(self._classifier, lambda: bulk.with_targets(read, layout, targets), priors)
+
+    @overload
+    def predict(
+        self, rows: Sequence[Pair], targets: Sequence[str] = (), priors: bulk.Priors = None
+    ) -> list[dict[str, Any]]: ...
+
+    @overload
+    def predict(
+        self, rows: "pandas.DataFrame", targets: Sequence[str] = (), priors: bulk.Priors = None
+    ) -> "pandas.DataFrame": ...
+
+    def predict(self, rows: Any, targets: Sequence[str] = (), priors: bulk.Priors = None) -> Any:
+        """For a list, one prediction for each row. For a data frame, a copy with the prediction's columns added.
+
+        Rows without a target are predicted once for each of `targets`. `priors` is `"estimate"`, or each
+        label's share among the rows.
+        """
+        if isinstance(rows, (str, Mapping)):
+            raise InputError("predict takes a list of rows. Put a single one in brackets.")
+        if not hasattr(rows, "columns"):
+            return [prediction for _, prediction in self._predictions(rows, targets, priors)]
+        records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        table = type(rows)(list(self._predictions(records, targets, priors).table()))
+        repeated = rows.iloc[[i for i in range(len(rows)) for _ in range(len(table) // len(rows))]]
+        added = [name for name in table.columns if name not in rows.columns or (targets and name == "target")]
+        return repeated.assign(**{name: table[name].to_numpy() for name in added})
+
+
+def _record(pair: Pair, names: tuple[str, str], position: int) -> dict[str, Any]:
+    if isinstance(pair, Mapping):
+        return dict(pair)
+    texts = (pair,) if isinstance(pair, str) else pair
+    if not isinstance(texts, Sequence) or not 1 <= len(texts) <= 2:
+        raise InputError(f"row {position} is {pair!r:.60}. Give a dictionary, or a tuple ({', '.join(names)}).")
+    return dict(zip(names, texts, strict=False))
+
+
+def load(archive: str | Path, device: str = "auto", precision: str = "fp32") -> Model:
+    """`archive` is a model.tar.gz, or the directory of a finished run or chain."""
+    return Model(Classifier.load(archive, device, precision))
+
+
+def run_chain(
+    config: str | Path,
+    directory: str | Path,
+    settings: Optional[Mapping[str, Any]] = None,
+    generations: int = 3,
+    recover: bool = False,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Does what `allennlp kd-generations` does, report included, and returns the contents of summary.json."""
+    forget_files()
+    summary = Chain(preflight.prepare(config, settings), Path(directory), generations).run(recover, force)
+    write_report([Path(directory)], Path(directory, "report.html"))
+    return summary

@@ -1,0 +1,84 @@
+"""`allennlp kd-predict`"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from allennlp.commands import Subcommand
+
+from allennlp_kd.commands import base, tables
+from allennlp_kd.data.output import check_output, write_table
+from allennlp_kd.errors import InputError
+from allennlp_kd.inference import bulk, hardware
+from allennlp_kd.inference.classifier import Classifier
+
+
+def _priors(text: str) -> bulk.Priors:
+    if not text or text == bulk.ESTIMATE:
+        return text or None
+    try:
+        return {
+            label.strip().lower(): float(share) for label, share in (item.rsplit("=", 1) for item in text.split(","))
+        }
+    except ValueError:
+        raise InputError(
+            f"--priors is {text!r}. Give {bulk.ESTIMATE}, or shares as in favor=0.2,against=0.3,none=0.5."
+        ) from None
+
+
+@Subcommand.register("kd-predict")
+class BulkPredict(base.Command):
+    """Give a table back with each row's label and probabilities added."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("archive", metavar="ARCHIVE")
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument(
+            "--output",
+            type=Path,
+            required=True,
+            metavar="OUT",
+            help=".csv, .tsv, .jsonl, .json, .xlsx or .parquet",
+        )
+        parser.add_argument(
+            "--target",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="for a file without targets; can repeat",
+        )
+        parser.add_argument(
+            "--shares",
+            type=Path,
+            metavar="FILE",
+            help="write each target's share of each label, with 95%% intervals",
+        )
+        parser.add_argument(
+            "--priors", default="", help="the class mix of FILE: estimate, or as in favor=0.2,against=0.8"
+        )
+        parser.add_argument("--encoding", help="of FILE, if it is not UTF-8, UTF-16 or Windows-1252")
+        base.add_hardware(parser)
+
+    def run(self, args: argparse.Namespace) -> None:
+        outputs = [path for path in (args.output, args.shares) if path]
+        if len({path.resolve() for path in (args.file, *outputs)}) <= len(outputs):
+            raise InputError("FILE, --output and --shares must be different files, or one would replace another.")
+        for path in outputs:
+            check_output(path)
+        priors = _priors(args.priors)
+        hardware.keep_freed_memory()
+        classifier = Classifier.load(args.archive, args.device, args.precision)
+        if args.shares:
+            bulk.require_known_rows(classifier)
+        layout = replace(classifier.reader.layout, encoding=args.encoding)
+        predictions = bulk.Predictions(
+            classifier,
+            lambda: bulk.with_targets(lambda own: own.records(args.file), layout, args.target),
+            priors,
+        )
+        print(f"Wrote {write_table(args.output, predictions.table()):,} rows to {args.output}")
+        if args.shares:
+            shares = list(predictions.shares())
+            write_table(args.shares, shares)
+            tables.show_records(shares)
+            print(f"Wrote the shares to {args.shares}")

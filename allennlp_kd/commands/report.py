@@ -1,0 +1,29 @@
+"""`allennlp kd-report`"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from allennlp.commands import Subcommand
+
+from allennlp_kd.commands import base
+from allennlp_kd.report.page import write_report
+
+
+def write_and_show(directories: Sequence[Path], output: Path) -> None:
+    for finding in write_report(directories, output):
+        print(finding)
+    print(f"Report: {output}")
+
+
+@Subcommand.register("kd-report")
+class Report(base.Command):
+    """Write one HTML page about runs, chains or studies, and its tables and figures as files."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("directories", nargs="+", type=Path, metavar="DIR")
+        parser.add_argument("--output", type=Path, help="by default report.html: in DIR if there is one, else here")
+
+    def run(self, args: argparse.Namespace) -> None:
+        folder = args.directories[0] if len(args.directories) == 1 else Path()
+        write_and_show(args.directories, args.output or folder / "report.html")

@@ -1,0 +1,45 @@
+"""`allennlp kd-study`"""
+
+import argparse
+from pathlib import Path
+
+from allennlp.commands import Subcommand
+
+from allennlp_kd.commands import base, tables
+from allennlp_kd.commands.report import write_and_show
+from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import study
+
+
+@Subcommand.register("kd-study")
+class Study(base.Command):
+    """Run methods by data sets by seeds, and write one report."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "study", type=Path, metavar="STUDY", help="such as training_config/studies/ablation.jsonnet"
+        )
+        base.add_directory(parser)
+        base.add_set(parser)
+        parser.add_argument("--dry-run", action="store_true", help="list the runs and train nothing")
+
+    def run(self, args: argparse.Namespace) -> None:
+        trials = study.read(args.study, args.set)
+        directory = base.directory_for(args.study, args)
+        if args.dry_run:
+            counts = study.runs_to_train(trials)
+            tables.show(
+                ["run", "models to train"],
+                [[t.folder.as_posix(), str(n)] for t, n in zip(trials, counts, strict=True)],
+            )
+            print(f"{len(trials)} runs, {sum(counts)} models. Runs that can share generation 0 train it once.")
+            return
+        entries = study.run(trials, directory, args.include_package, args.recover, args.force)
+        failed = [entry for entry in entries if "error" in entry]
+        if len(failed) < len(entries):
+            write_and_show([directory], directory / "report.html")
+        if failed:
+            lines = [f"  {entry['directory']}: {entry['error']}" for entry in failed]
+            raise InputError(
+                "\n".join([f"{len(failed)} of {len(entries)} runs failed. Mend them, and add --recover.", *lines])
+            )

@@ -1,0 +1,141 @@
+"""Prediction for a whole table, with memory for its probabilities and little else."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Optional
+
+import numpy as np
+from allennlp.common.util import lazy_groups_of
+from tqdm import tqdm
+
+from allennlp_kd.data.layouts import Layout
+from allennlp_kd.data.rows import Row
+from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.errors import InputError, suggestion
+from allennlp_kd.inference.classifier import ROWS_AT_ONCE, Classifier
+from allennlp_kd.metrics import class_mix
+from allennlp_kd.metrics.calibration import probabilities_at
+
+logger = logging.getLogger(__name__)
+
+Records = Iterable[tuple[dict[str, Any], Row]]
+Priors = Optional[str | Mapping[str, float]]
+ESTIMATE = "estimate"
+OWN_ROWS = 20
+"""A target's shares are corrected by its own known rows if it has this many of every label, else by all."""
+
+
+def with_targets(read: Callable[[Layout], Records], layout: Layout, targets: Sequence[str]) -> Records:
+    """The records that `read` gives. With `targets`, each of them once for each target."""
+    if not targets:
+        yield from read(layout)
+        return
+    if not isinstance(layout, StanceLayout) or not layout.needs_target:
+        raise InputError("This model reads no target. Leave --target out.")
+    if not all(map(str.strip, targets)):
+        raise InputError("A --target is empty. Give each a name.")
+    for record, row in read(replace(layout, needs_target=False)):
+        if row.group:
+            raise InputError(
+                f"{row.where} has its own target, {row.group!r}. Leave --target out, or remove that column."
+            )
+        for target in targets:
+            yield record | {"target": target}, layout.with_target(row, target)
+
+
+def _given_priors(priors: Mapping[str, float], labels: Sequence[str]) -> np.ndarray:
+    for label in priors:
+        if label not in labels:
+            raise InputError(f"The priors name {label!r}, which is no label of this model. {suggestion(label, labels)}")
+    values = np.array([priors.get(label, np.nan) for label in labels], dtype=float)
+    if not (np.isfinite(values).all() and (values >= 0).all() and values.sum() > 0):
+        raise InputError(f"The priors must give a share of 0 or more to each of {', '.join(labels)}.")
+    return values / values.sum()
+
+
+class Predictions:
+    """Scores the records that `read` gives each time it is called.
+
+    They are read first to be counted, which finds bad input before any long work, then to be scored, and
+    once more to be written. `priors` is None, `estimate`, or each label's share in the new domain.
+    """
+
+    def __init__(self, classifier: Classifier, read: Callable[[], Records], priors: Priors = None) -> None:
+        self.classifier, self._read = classifier, read
+        given = _given_priors(priors, classifier.labels) if isinstance(priors, Mapping) else None
+        if isinstance(priors, str) and priors != ESTIMATE:
+            raise InputError(f"The priors are {priors!r}. Give {ESTIMATE!r}, or each label's share.")
+        positions: dict[Optional[str], int] = {}
+        self._headers: set[str] = set()
+        groups = []
+        for record, row in read():
+            self._headers.update(record)
+            groups.append(positions.setdefault(row.group, len(positions)))
+        self._targets, self._groups = list(positions), np.array(groups)
+        for target in self._targets:
+            classifier.warn_of_unseen(target)
+        self._unshifted = self._score()
+        self.probabilities = self._shifted(given) if priors and groups else self._unshifted
+
+    def _score(self) -> np.ndarray:
+        logits = [np.zeros((0, len(self.classifier.labels)))]
+        with tqdm(total=len(self._groups), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
+            for rows in lazy_groups_of((row for _, row in self._read()), ROWS_AT_ONCE // 2):
+                logits.append(self.classifier.logits(rows))
+                progress.update(len(rows))
+        return probabilities_at(np.concatenate(logits), self.classifier.temperature)
+
+    def _shifted(self, priors: Optional[np.ndarray]) -> np.ndarray:
+        trained = np.array(self.classifier.card["priors"])
+        if priors is None:
+            priors = class_mix.estimate_priors(self._unshifted, trained)
+            listed = (f"{label} {share:.3f}" for label, share in zip(self.classifier.labels, priors, strict=True))
+            logger.info("Estimated priors: %s", ", ".join(listed))
+        return class_mix.under_priors(self._unshifted, trained, priors)
+
+    def __iter__(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+        """Each record with its prediction."""
+        for (record, row), probabilities in zip(self._read(), self.probabilities, strict=True):
+            yield record, self.classifier.describe(row, probabilities, self.classifier.reader.shorten(row))
+
+    def _free_header(self, name: str) -> str:
+        """A column of the user's is never overwritten."""
+        taken = {str(header).strip().casefold() for header in self._headers}
+        return next(header for n in itertools.count() if (header := "predicted_" * n + name) not in taken)
+
+    def table(self) -> Iterator[dict[str, Any]]:
+        """The user's records, with the prediction's columns added."""
+        names = [
+            "label",
+            "confidence",
+            "abstain",
+            "evidence_used",
+            *(f"probability_{x}" for x in self.classifier.labels),
+        ]
+        headers = {name: self._free_header(name) for name in names}
+        for record, prediction in self:
+            prediction |= {f"probability_{label}": value for label, value in prediction["probabilities"].items()}
+            yield record | {headers[name]: prediction[name] for name in names if name in prediction}
+
+    def shares(self) -> Iterator[dict[str, Any]]:
+        labels, known = self.classifier.labels, self.classifier.card["known_rows"]
+        gold, probabilities = np.array(known["gold"]), np.array(known["probabilities"])
+        for position, target in enumerate(self._targets):
+            own = np.array([other == target for other in known["targets"]])
+            used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
+            rows = self._unshifted[self._groups == position]
+            found = class_mix.shares(rows, probabilities[used], gold[used])
+            for i, label in enumerate(labels):
+                values = {name: float(getattr(found, name)[i]) for name in ("counted", "corrected", "low", "high")}
+                yield {"target": target, "label": label, "rows": len(rows), **values}
+
+
+def require_known_rows(classifier: Classifier) -> None:
+    counts = np.bincount(classifier.card["known_rows"]["gold"], minlength=len(classifier.labels))
+    if not counts.all():
+        raise InputError(
+            f"Shares need to know the model's errors, and it was calibrated on no row labelled "
+            f"{classifier.labels[int(counts.argmin())]!r}. Run allennlp kd-calibrate on rows of every label."
+        )

@@ -1,0 +1,84 @@
+"""Fits to labelled rows what prediction needs beyond the weights."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Optional
+
+import numpy as np
+
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+from allennlp_kd.inference import archive
+from allennlp_kd.inference.classifier import Classifier, gold_of
+from allennlp_kd.metrics.abstention import threshold_for
+from allennlp_kd.metrics.calibration import fit_temperature, probabilities_at
+
+logger = logging.getLogger(__name__)
+
+KNOWN_ROWS = 5000
+"""The card keeps the probabilities of at most this many rows, and none of their text, to correct shares by."""
+FEW_ROWS = 100
+
+
+def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Optional[float] = None) -> np.ndarray:
+    """Sets the temperature, and on the card the threshold and the known rows. Returns the rows' logits."""
+    logits, gold = classifier.logits(rows), gold_of(rows, classifier.labels)
+    classifier.model.temperature.fill_(fit_temperature(logits, gold))
+    probabilities = probabilities_at(logits, classifier.temperature)
+    known = slice(None, None, len(rows) // (KNOWN_ROWS + 1) + 1)
+    classifier.card["known_rows"] = {
+        "targets": [row.group for row in rows[known]],
+        "gold": gold[known].tolist(),
+        "probabilities": probabilities[known].round(4).tolist(),
+    }
+    classifier.card["abstention"] = None
+    if wanted_accuracy:
+        confidence = probabilities.max(axis=1)
+        threshold = threshold_for(wanted_accuracy, confidence, probabilities.argmax(axis=1) == gold)
+        coverage = 0.0 if threshold is None else float(np.mean(confidence >= threshold))
+        classifier.card["abstention"] = {
+            "wanted_accuracy": wanted_accuracy,
+            "threshold": threshold,
+            "coverage": coverage,
+        }
+        if threshold is None:
+            logger.warning(
+                "On these %d rows, no confidence is shown to give an accuracy of %g, so every row will be marked "
+                "to read. Ask for less, or label more rows.",
+                len(rows),
+                wanted_accuracy,
+            )
+    return logits
+
+
+def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optional[float] = None) -> dict[str, Any]:
+    """Writes `source` anew as `output`, calibrated on the file `labelled`. Returns the scores before and after."""
+    if wanted_accuracy is not None and not 0 < wanted_accuracy < 1:
+        raise InputError(f"The wanted accuracy is {wanted_accuracy}, and must be between 0 and 1, such as 0.9.")
+    if output.exists():
+        raise InputError(f"{output} exists already, and is left as it is. Name a new file with --output.")
+    classifier = Classifier.load(source)
+    given = classifier.reader.layout.rows(labelled)
+    rows = [replace(row, label=label) for row in given if (label := classifier.reader.labels.resolve(row))]
+    if len({row.label for row in rows}) < 2:
+        raise InputError(f"{labelled} has rows of fewer than two labels. Label a random sample of your rows.")
+    if len(rows) < len(given):
+        logger.warning("%d rows have a label that this task leaves out, and are not used.", len(given) - len(rows))
+    if len(rows) < FEW_ROWS:
+        logger.warning("%d rows give a rough temperature. A few hundred give a good one.", len(rows))
+    card, earlier = classifier.card, classifier.temperature
+    logits = calibrate(classifier, rows, wanted_accuracy or (card.get("abstention") or {}).get("wanted_accuracy"))
+    scores = classifier.scores(rows, logits)
+    # The earlier figures of calibration belong to the earlier temperature.
+    card["scores"] = {
+        part: {k: v for k, v in own.items() if k != "ece"} for part, own in card.get("scores", {}).items()
+    }
+    card["scores"]["calibration"] = scores
+    archive.write(output, classifier.model, classifier.reader, classifier.config)
+    return {
+        "before": {"temperature": earlier, "ece": classifier.scores(rows, logits, earlier)["ece"]},
+        "after": {"temperature": classifier.temperature, "ece": scores["ece"]},
+        "abstention": card["abstention"],
+    }

@@ -1,0 +1,110 @@
+"""A Hugging Face model folder that needs neither AllenNLP nor this package."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+
+from allennlp_kd.errors import InputError
+from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.models.blend import Blend
+from allennlp_kd.models.transformer import TransformerPair
+
+
+def _notes(classifier: Classifier) -> list[str]:
+    """What a user of the exported model must do that the archive did by itself."""
+    card, settings = classifier.card, classifier.card["settings"]
+    steps = []
+    if card["view"] != "lexical":
+        steps.append(f"masked in the {card['view']} view")
+    if classifier.reader.task == "verification" and settings["evidence"] == "nearest":
+        steps.append(f"shortened to the {settings['evidence_sentences']} evidence sentences nearest the claim")
+    if classifier.reader.task == "stance" and settings["clean"]:
+        steps.append("cleaned of links and emoji, lower-cased, with hashtags split")
+    produce = "`allennlp kd-delex FILE --archive model.tar.gz` produces it."
+    notes = [f"This model needs input that is {' and '.join(steps)}. {produce}"] if steps else []
+    if isinstance(classifier.model.student, Blend):
+        notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
+    if card.get("abstention"):
+        notes.append("The archive's threshold for abstaining is not part of this model.")
+    if card.get("saw_held_out_text"):
+        notes.append("Training was allowed to see validation and test text, without labels.")
+    return notes
+
+
+def _code(text: Any) -> str:
+    """Users' names as Markdown that cannot end its table cell or turn into markup."""
+    return "`" + " ".join(str(text).replace("`", "'").replace("|", "\\|").split()) + "`"
+
+
+def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], temperature: float, folder: Path) -> str:
+    card, (first, second) = classifier.card, classifier.reader.layout.names
+    example = {"text": f"the {first}"} | ({"text_pair": f"the {second}"} if card["targets"] or first == "claim" else {})
+    names = list(dict.fromkeys(name for own in scores.values() for name in own))
+    table = [["", *scores], ["---"] * (len(scores) + 1)]
+    table += [[_code(name), *(f"{own[name]:.3f}" if name in own else "" for own in scores.values())] for name in names]
+    return "\n\n".join(
+        [
+            "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
+            f"# A calibrated {classifier.reader.task} classifier",
+            f"Trained from {_code(card['settings']['encoder'])} with allennlp_kd {card['version']}, on "
+            f"{sum(card['training_rows'].values()):,} rows. Labels: {', '.join(map(_code, classifier.labels))}."
+            + (f" Targets: {', '.join(map(_code, card['targets'][:50]))}." if card["targets"] else ""),
+            "```python\nfrom transformers import pipeline\n\n"
+            f'classify = pipeline("text-classification", {json.dumps(folder.name)}, top_k=None, truncation=True)\n'
+            f"classify({json.dumps(example)})\n```",
+            *_notes(classifier),
+            "The archive also tidies white space and "
+            + ("undoes HTML escapes." if first == "text" else "the spacing of punctuation."),
+            "## Scores",
+            "\n".join("| " + " | ".join(row) + " |" for row in table),
+            f"The temperature, {temperature:.3f}, is folded into the head, so the softmax gives calibrated "
+            "probabilities. It was fitted on the validation or calibration rows, whose ECE is therefore "
+            "optimistic, and it may not hold in another domain.",
+        ]
+    )
+
+
+def export(archive: str, folder: Path) -> list[str]:
+    """Writes the folder, whole or not at all, and returns what its user must know."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already, and is left as it is. Name a new or empty folder.")
+    classifier = Classifier.load(archive, "cpu")
+    student, temperature, scores = (
+        classifier.model.student,
+        classifier.temperature,
+        classifier.card.get("scores", {}),
+    )
+    if isinstance(student, Blend):
+        student, temperature, scores = (
+            student.encoder,
+            float(student.temperatures[0]),
+            classifier.card["encoder_scores"],
+        )
+    indexer = classifier.reader.pair_indexer
+    if not isinstance(student, TransformerPair) or indexer is None:
+        raise InputError(
+            f"{archive} holds a {type(student).__name__} model, which transformers cannot run. Use allennlp "
+            "kd-predict with it, or train with --set student=transformer_pair."
+        )
+    model = student.transformer
+    linears = [module for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
+    last = [module for module in linears if module.out_features == len(classifier.labels)][-1]
+    with torch.no_grad():
+        for parameter in last.parameters():
+            parameter /= temperature
+    model.config.architectures = [type(model).__name__]
+    indexer.tokenizer.model_max_length = indexer.max_length
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        staged = Path(scratch, "model")
+        model.config.save_pretrained(str(staged))
+        indexer.tokenizer.save_pretrained(str(staged))
+        weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
+        save_file(weights, str(staged / "model.safetensors"), metadata={"format": "pt"})
+        (staged / "README.md").write_text(_model_card(classifier, scores, temperature, folder) + "\n", encoding="utf-8")
+        staged.replace(folder)
+    return _notes(classifier)

@@ -1,0 +1,20 @@
+from typing import Any
+
+import torch
+from allennlp.data import TextFieldTensors, Vocabulary
+from allennlp.models import Model
+
+from allennlp_kd.models.baselines.words import WordLevel, head, masked_mean
+
+
+@Model.register("fnn")
+class Fnn(WordLevel):
+    """Registered as `fnn`. Classifies the mean of the text's vectors, and ignores the target."""
+
+    def __init__(self, vocab: Vocabulary, hidden_size: int = 300, **kwargs: Any) -> None:
+        super().__init__(vocab, **kwargs)
+        self.classifier = head(self.size, hidden_size, vocab)
+
+    def forward(self, tokens: TextFieldTensors) -> dict[str, torch.Tensor]:
+        text, _ = self.sides(tokens)
+        return {"logits": self.classifier(masked_mean(*text))}

@@ -1,0 +1,122 @@
+"""Each method against what it should beat, on test rows, and the same in plain words."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Optional
+
+import numpy as np
+
+from allennlp_kd.report import names
+from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap, paired_t_test
+from allennlp_kd.report.trials import DataSet, Method, Run, Trial
+
+
+@dataclass(frozen=True)
+class Comparison:
+    method: Method
+    rival: str
+    seeds: int
+    ours: float
+    theirs: float
+    over_seeds: Optional[float]
+    """The paired t-test's p-value."""
+    over_rows: Bootstrap
+
+
+def _rival(data: DataSet, method: Method) -> tuple[str, dict[int, Run]]:
+    """The name of what `method` should beat, and its run for each seed."""
+    first = method.trials[0]
+
+    def first_generations(own: Method) -> dict[int, Run]:
+        return {trial.settings["seed"]: trial.generations[0] for trial in own.trials}
+
+    def is_plain(trial: Trial) -> bool:
+        kind = names.method_name(trial.settings, has_students=False)
+        return 0 in trial.generations and kind in (names.PLAIN, names.LEXICAL)
+
+    others = [other for other in data.methods if is_plain(other.trials[0])]
+    # A chain that starts from a blend or a group is held against a plain model, where the report has one.
+    if others and not is_plain(first):
+        rival = min(others, key=lambda other: other.trials[0].settings["encoder"] != first.settings["encoder"])
+        return "the lexical baseline" if "views" in rival.trials[
+            0
+        ].settings else "plain fine-tuning", first_generations(rival)
+    is_chain = 0 in first.generations and len(first.generations) > 1
+    return ("generation 0", first_generations(method)) if is_chain else ("", {})
+
+
+def compare(data: DataSet, method: Method) -> Optional[Comparison]:
+    """None without test rows, or without a rival that shares a seed."""
+    part, (rival, by_seed) = data.claim_part, _rival(data, method)
+    pairs = [
+        (trial.kept, by_seed[trial.settings["seed"]]) for trial in method.trials if trial.settings["seed"] in by_seed
+    ]
+    if not part or not pairs:
+        return None
+    ours, theirs = ([run.result[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
+    predicted = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
+    bootstrap = paired_bootstrap(data.task.headline_score, pairs[0][0].predictions(part).gold, *predicted)
+    return Comparison(
+        method,
+        rival,
+        len(pairs),
+        float(np.mean(ours)),
+        float(np.mean(theirs)),
+        paired_t_test(ours, theirs),
+        bootstrap,
+    )
+
+
+def p_value(p: Optional[float]) -> str:
+    return "-" if p is None else f"{p:.3f}" if p >= 0.001 else "<0.001"
+
+
+def _kept(method: Method) -> str:
+    def name(generation: int, run: Run) -> str:
+        if "kept_student" in run.result:
+            return f"the {run.result['kept_student']} student"
+        return f"generation {generation}"
+
+    kept = Counter(name(trial.best, trial.kept) for trial in method.trials)
+    rule = method.trials[0].settings["select_on"]
+    listed = ", ".join(f"{model} in {count}" for model, count in kept.most_common()) + f" of {len(method.trials)} seeds"
+    on = "the target domain's validation rows" if rule == "target" else "validation rows"
+    return f"{method.name} kept {next(iter(kept)) if len(method.trials) == 1 else listed}, chosen on {on}."
+
+
+def _verdict(comparison: Comparison) -> str:
+    rows, seeds = comparison.over_rows.p, comparison.over_seeds
+    if seeds is None:
+        noise = "beyond" if rows < LEVEL else "within"
+        return (
+            f"That is {noise} the noise of the test rows (bootstrap p = {p_value(rows)}). With one seed, nothing "
+            "can be concluded about the method: another seed could move the result as much."
+        )
+    tests = f"over seeds p = {p_value(seeds)}, over rows p = {p_value(rows)}"
+    return f"That is {'beyond' if max(rows, seeds) < LEVEL else 'not shown to be beyond'} noise ({tests})."
+
+
+def finding(data: DataSet, method: Method, comparison: Optional[Comparison], alone: bool = False) -> str:
+    """What was kept, how much better it is, and whether that is beyond noise."""
+    sentences, part, metric = [f"{data.name}: {_kept(method)}"], data.claim_part, data.task.headline
+    if not part:
+        return (
+            f"{sentences[0]} There are no test rows, and validation rows chose the model, so nothing is claimed of it."
+        )
+    score = float(np.mean(method.scores(part, metric))) if comparison is None else comparison.ours
+    opening = f"On {'the other domain’s ' if part == 'target_test' else ''}test rows its {metric} is {100 * score:.1f}"
+    if comparison is None:
+        sentences.append(
+            f"{opening}." + (" Report it together with a baseline run to see how much it gains." if alone else "")
+        )
+    elif comparison.rival == "generation 0" and not any(trial.best for trial in method.trials):
+        sentences.append(f"{opening}. No student beat generation 0, so distillation gained nothing here.")
+    else:
+        gain = 100 * (comparison.ours - comparison.theirs)
+        direction = "above" if gain >= 0 else "below"
+        sentences.append(f"{opening}: {abs(gain):.1f} points {direction} {comparison.rival}. {_verdict(comparison)}")
+    if data.linear and part in data.linear:
+        sentences.append(f"The linear baseline scores {100 * data.linear[part][metric]:.1f}.")
+    if any(trial.kept.result["saw_held_out_text"] for trial in method.trials):
+        sentences.append("Training was allowed to see validation and test text, without labels.")
+    return " ".join(sentences)

@@ -1,0 +1,148 @@
+"""The report's figures, as SVG. Each panel is a file of its own, so that the page can lay them out at any width."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Optional
+
+import numpy as np
+
+from allennlp_kd.metrics.abstention import accuracy_by_coverage
+from allennlp_kd.metrics.calibration import reliability
+from allennlp_kd.report.trials import DataSet, Predictions, Run, Trial
+
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
+"""Okabe and Ito's, which colour-blind readers can tell apart."""
+STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "svg.hashsalt": "allennlp_kd",
+    # A user's name with dollar signs in it is not mathematics.
+    "text.parse_math": False,
+}
+
+
+@dataclass
+class Figure:
+    name: str
+    description: str
+    svg: str = ""
+
+
+@contextmanager
+def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
+    import matplotlib
+    import matplotlib.figure
+
+    with (
+        matplotlib.rc_context(STYLE | {"axes.prop_cycle": matplotlib.cycler(color=COLOURS)}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = matplotlib.figure.Figure(figsize=size, layout="constrained")
+        yield canvas
+        svg = io.StringIO()
+        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.svg = svg.getvalue()
+
+
+@contextmanager
+def _lines(figure: Figure, x: str, y: str) -> Iterator[Any]:
+    with _drawing(figure, (4.6, 3.2)) as canvas:
+        axes = canvas.subplots()
+        axes.set(title=figure.description, xlabel=x, ylabel=y)
+        axes.grid(axis="y", color="#e8e8e8")
+        yield axes
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend()
+
+
+def reliability_diagram(name: str, title: str, probabilities: np.ndarray, gold: np.ndarray, bins: int = 10) -> Figure:
+    found = reliability(probabilities, gold, bins)
+    figure = Figure(name, f"{title}: ECE {100 * found.ece:.1f}%")
+    centres, used = (np.arange(bins) + 0.5) / bins, found.share > 0
+    with _drawing(figure, (2.9, 3.3)) as canvas:
+        top, bottom = canvas.subplots(2, sharex=True, gridspec_kw={"height_ratios": [3, 1]})
+        top.bar(centres[used], found.score[used], 0.94 / bins, label="accuracy")
+        gap = (found.confidence - found.score)[used]
+        top.bar(
+            centres[used],
+            gap,
+            0.94 / bins,
+            found.score[used],
+            color=COLOURS[1],
+            alpha=0.55,
+            label="gap to confidence",
+        )
+        top.plot([0, 1], [0, 1], "--", color="#555555", linewidth=0.8)
+        top.set(title=f"{title}\nECE {100 * found.ece:.1f}%", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
+        top.legend(loc="upper left", handlelength=1, borderaxespad=0.1)
+        bottom.bar(centres, 100 * found.share, 0.94 / bins, color="#888888")
+        bottom.set(xlabel="confidence", ylabel="% of rows")
+    return figure
+
+
+def ece_against_temperature(trial: Trial) -> Optional[Figure]:
+    teachers = {n: teacher for n, run in trial.generations.items() if (teacher := run.teacher)}
+    if not teachers:
+        return None
+    figure = Figure("ece_against_temperature", "Teachers' ECE against τ; a dot marks the τ used")
+    with _lines(figure, "τ", "validation ECE (%)") as axes:
+        for n, teacher in teachers.items():
+            errors, chosen = 100 * np.array(teacher["ece_by_temperature"]), teacher["temperature"]
+            (line,) = axes.plot(teacher["grid"], errors, label=f"teacher of generation {n}")
+            axes.plot(chosen, np.interp(chosen, teacher["grid"], errors), "o", color=line.get_color())
+        axes.set_ylim(bottom=0)
+    return figure
+
+
+def over_generations(data: DataSet, part: str) -> Optional[Figure]:
+    chains = [method for method in data.methods if len(method.trials[0].generations) > 1]
+    if not chains:
+        return None
+    metric = data.task.headline
+    figure = Figure(f"generations_{part}", f"Generations on {part.replace('_', ' ')} rows")
+    with _lines(figure, "generation", f"{metric} (%)") as axes:
+        for position, method in enumerate(chains):
+            numbers = list(method.trials[0].generations)
+            scores = 100 * np.array([method.scores(part, metric, n) for n in numbers])
+            deviation = scores.std(axis=1, ddof=1) if scores.shape[1] > 1 else None
+            beside = np.array(numbers) + 0.04 * (position - (len(chains) - 1) / 2)
+            axes.errorbar(beside, scores.mean(axis=1), deviation, marker="o", capsize=2, label=method.name[:50])
+        if data.linear:
+            axes.axhline(100 * data.linear[part][metric], linestyle=":", color="#555555", label="linear baseline")
+        axes.set_xticks(sorted({n for method in chains for n in method.trials[0].generations}))
+    return figure
+
+
+def student_curves(name: str, title: str, run: Run) -> Figure:
+    metric, validations = run.task.headline, run.validations()
+    figure, numbers = Figure(name, title[:60]), range(1, len(validations) + 1)
+    with _lines(figure, "validation", f"validation {metric} (%)") as axes:
+        for student in run.result["students"]:
+            scores = [100 * own[f"validation_student_{student}_{metric}"] for own in validations]
+            axes.plot(
+                numbers,
+                scores,
+                marker="o",
+                label=student + (" (kept)" if student == run.result["kept_student"] else ""),
+            )
+        axes.set_xticks(numbers[:: len(numbers) // 12 + 1])
+    return figure
+
+
+def coverage(rows: Predictions) -> Figure:
+    figure = Figure("coverage", "Accuracy when the least confident rows are set aside")
+    kept, accuracy = accuracy_by_coverage(rows.probabilities.max(axis=1), rows.gold == rows.predicted)
+    # The first few rows alone say nothing, and would set the scale.
+    shown = slice(len(kept) // 20, None)
+    with _lines(figure, "rows kept (%)", "accuracy on them (%)") as axes:
+        axes.plot(100 * kept[shown], 100 * accuracy[shown])
+        axes.set_xlim(0, 100)
+    return figure

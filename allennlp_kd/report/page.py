@@ -1,0 +1,154 @@
+"""Puts the report together."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional
+
+import jinja2
+
+from allennlp_kd import __version__, runs
+from allennlp_kd.errors import InputError
+from allennlp_kd.metrics.calibration import probabilities_at
+from allennlp_kd.report import figures, tables, trials
+from allennlp_kd.report.comparisons import Comparison, compare, finding
+from allennlp_kd.report.figures import Figure
+from allennlp_kd.report.formats import Table
+from allennlp_kd.report.trials import DataSet
+
+
+@dataclass
+class Section:
+    title: str
+    tables: list[Table] = field(default_factory=list)
+    figures: Sequence[Optional[Figure]] = ()
+    introduction: str = ""
+
+    def __post_init__(self) -> None:
+        self.tables = [table for table in self.tables if table.rows]
+        self.drawn = [figure for figure in self.figures if figure]
+
+
+def _teachers(data: DataSet) -> Iterator[Figure]:
+    for position, method in enumerate(data.methods, 1):
+        trial = method.trials[0]
+        for n, run in trial.generations.items():
+            if temperature := run.result["teacher_temperature"]:
+                rows = run.predictions(f"teacher_{data.shown_parts[0]}")
+                title = f"{method.name[:16]}: teacher of {n}, τ = {temperature:.2f}"
+                yield figures.reliability_diagram(
+                    f"teacher_{position}_{n}", title, rows.probabilities, rows.gold, trial.settings["bins"]
+                )
+
+
+def _student_curves(data: DataSet) -> Iterator[Figure]:
+    for position, method in enumerate(data.methods, 1):
+        trial = method.trials[0]
+        if 0 in trial.generations and len(trial.settings.get("views", ())) > 1:
+            title = f"Students of {method.name}, seed {trial.settings['seed']}"
+            yield figures.student_curves(f"students_{position}", title, trial.generations[0])
+
+
+def _calibration(data: DataSet, trial: trials.Trial) -> Iterator[Figure]:
+    for part in data.shown_parts:
+        rows, domain = (
+            trial.kept.predictions(part),
+            "Target domain" if part.startswith("target") else "Kept model",
+        )
+        calibrated = f"{domain} at T = {trial.kept.result['temperature']:.2f}"
+        yield figures.reliability_diagram(
+            f"raw_{part}", f"{domain}, uncalibrated", probabilities_at(rows.logits), rows.gold
+        )
+        yield figures.reliability_diagram(f"calibrated_{part}", calibrated, rows.probabilities, rows.gold)
+
+
+def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]:
+    method = data.featured
+    trial, first_part, last_part = method.trials[0], data.shown_parts[0], data.shown_parts[-1]
+    rows = trial.kept.predictions(last_part)
+    one_model = f"{method.name}, the best method on validation rows, with seed {trial.settings['seed']}"
+    scores = [tables.scores(data, part) for part in data.shown_parts]
+    sections = [
+        Section(
+            "Scores",
+            [*scores, tables.significance(data, comparisons), tables.by_target(data), tables.cost(data)],
+        ),
+        Section(
+            "Generations",
+            [tables.generations(data)],
+            [figures.over_generations(data, part) for part in dict.fromkeys(("validation", last_part))],
+        ),
+        Section("The group", [tables.views_kept(data)], list(_student_curves(data))),
+        Section(
+            "Calibration",
+            figures=list(_calibration(data, trial)),
+            introduction=f"{one_model}, on {tables.rows_called(first_part)}. Calibrated bars end on the diagonal.",
+        ),
+        Section(
+            "Teachers as they taught",
+            figures=[*_teachers(data), figures.ece_against_temperature(trial)],
+            introduction=f"Each method's first seed, on {tables.rows_called(first_part)}. Curves: {method.name}.",
+        ),
+        Section(
+            "Mistakes",
+            [tables.confusion_matrix(rows, data.task.labels), tables.mistakes(rows, data.task.labels)],
+            [figures.coverage(rows)],
+            f"{one_model}, on {tables.rows_called(last_part)}.",
+        ),
+    ]
+    return [section for section in sections if section.tables or section.drawn]
+
+
+def _findings(data: DataSet, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Of the best method on validation rows; and if that is a baseline, of the best that has one to beat."""
+    own = next((comparison for comparison in comparisons if comparison.method is data.featured), None)
+    yield finding(data, data.featured, own, alone=not comparisons)
+    if comparisons and not own:
+        best = max(
+            comparisons,
+            key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.trials),
+        )
+        yield finding(data, best.method, best)
+
+
+def _write_files(sections: Sequence[Section], folder: Path, prefix: str) -> None:
+    for section in sections:
+        for table in section.tables:
+            table.write(folder, prefix)
+        for figure in section.drawn:
+            runs.write_text(folder / f"{prefix}{figure.name}.svg", figure.svg)
+
+
+def write_report(directories: Sequence[Path], output: Path) -> list[str]:
+    """Writes the page, and beside it a folder of its tables and figures. Returns its findings."""
+    if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
+        raise InputError(f"The report is a web page, and {output} is no name for one. Give --output report.html.")
+    data_sets, unfinished = trials.load(directories)
+    folder, findings, chapters = output.with_name(f"{output.stem}_files"), [], {}
+    for data in data_sets:
+        comparisons = [comparison for method in data.methods if (comparison := compare(data, method))]
+        findings += _findings(data, comparisons)
+        chapters[data.name] = _sections(data, comparisons)
+        _write_files(
+            chapters[data.name],
+            folder,
+            re.sub(r"\W+", "_", data.name.lower().replace("→", "to")).strip("_") + "_",
+        )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+    )
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    template = environment.get_template("page.jinja")
+    runs.write_text(
+        output,
+        template.render(
+            findings=findings,
+            unfinished=unfinished,
+            chapters=chapters,
+            folder=folder.name,
+            version=__version__,
+        ),
+    )
+    return findings

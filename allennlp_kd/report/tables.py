@@ -1,0 +1,260 @@
+"""The report's tables. Scores are in percent, as mean ± standard deviation over seeds."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, Optional
+
+import numpy as np
+
+from allennlp_kd.metrics.classification import confusion
+from allennlp_kd.report import names, papers
+from allennlp_kd.report.comparisons import Comparison, p_value
+from allennlp_kd.report.formats import Table
+from allennlp_kd.report.trials import DataSet, Method, Predictions
+
+MISTAKES = 10
+
+
+def spread(values: Sequence[float], scale: float = 100, digits: int = 1) -> str:
+    if not values:
+        return "-"
+    mean = f"{scale * np.mean(values):.{digits}f}"
+    return f"{mean} ± {scale * np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else mean
+
+
+def rows_called(part: str) -> str:
+    return part.replace("target_", "the target domain's ") + " rows"
+
+
+def _trivial(data: DataSet, part: str) -> dict[str, float]:
+    """Always the label that is commonest among these very rows: the best that any constant answer can do."""
+    rows = data.methods[0].trials[0].kept.predictions(part)
+    constant = np.full_like(rows.gold, np.bincount(rows.gold).argmax())
+    return data.task.label_scores(rows.gold, constant, [record.get("target") for record in rows.records])
+
+
+def scores(data: DataSet, part: str) -> Table:
+    known = data.methods[0].trials[0].kept.result[part]
+    stance = data.task.kind == "stance"
+    metrics = ["f_micro", "f_macro", "accuracy"] if stance else ["accuracy", "macro_f1", "fnc_score"]
+    metrics = [
+        name for name in (*metrics, *(f"f1_{label}" for label in data.task.labels), "ece", "ece_raw") if name in known
+    ]
+
+    def fixed(name: str, own: dict[str, float]) -> list[str]:
+        return [name, "-", *(spread([own[metric]] if metric in own else []) for metric in metrics), "-"]
+
+    def trained(name: str, kind: str, method: Method, generation: Optional[int] = None) -> list[str]:
+        paper = papers.figure(
+            names.data_name(method.trials[0].settings), kind, method.trials[0].settings["encoder"], part
+        )
+        return [
+            name,
+            str(len(method.trials)),
+            *(spread(method.scores(part, x, generation)) for x in metrics),
+            paper or "-",
+        ]
+
+    rows = [fixed("Always the commonest label", _trivial(data, part))]
+    if data.linear and all(method.trials[0].kind != names.LINEAR for method in data.methods):
+        rows.append(fixed(names.LINEAR, data.linear[part]))
+    shown: list[list[str]] = []
+    for method in data.methods:
+        trial = method.trials[0]
+        if len(trial.generations) > 1 and 0 in trial.generations:
+            kind = names.method_name(trial.settings, has_students=False)
+            first = trained(f"Generation 0 of {method.name}" if shown else "Generation 0", kind, method, 0)
+            if first[1:] not in shown:
+                shown.append(first[1:])
+                rows.append(first)
+        rows.append(trained(method.name, trial.kind, method))
+    headers = ["method", "seeds", *metrics, f"paper's {metrics[0]}"]
+    note = "ECE is at the model's own temperature, and ece_raw at 1; lower is better."
+    if part.endswith("validation"):
+        note += " Validation rows chose and calibrated the models, so these scores are optimistic."
+    if stance and not data.linear:
+        note += " kd-generations adds a linear baseline, which often matches small encoders."
+    if any(row[-1] != "-" for row in rows):
+        note += " The paper's figures come from the encoder in brackets, trained on all rows."
+        note += (
+            "" if stance else " The authors' code chooses by labelled rows of the target domain, and splits FNC by row."
+        )
+    else:
+        headers, rows = headers[:-1], [row[:-1] for row in rows]
+    return Table(f"scores_{part}", f"Scores on {rows_called(part)}", headers, rows, note)
+
+
+def significance(data: DataSet, comparisons: Sequence[Comparison]) -> Table:
+    rows = [
+        [
+            *(c.method.name, c.rival, str(c.seeds), f"{100 * c.over_rows.difference:+.1f}"),
+            *(
+                f"{100 * c.over_rows.low:+.1f} to {100 * c.over_rows.high:+.1f}",
+                p_value(c.over_rows.p),
+                p_value(c.over_seeds),
+            ),
+        ]
+        for c in comparisons
+    ]
+    headers = [
+        "method",
+        "against",
+        "seeds",
+        f"gain in {data.task.headline}",
+        "95% interval",
+        "p over rows",
+        "p over seeds",
+    ]
+    note = (
+        "Over rows: a paired bootstrap with 1,000 samples. Over seeds: a paired t-test, which needs two seeds or more. "
+        "Both are two-sided, and neither is corrected for the number of methods."
+    )
+    return Table(
+        "significance",
+        f"Significance on {rows_called(data.shown_parts[-1])}",
+        headers,
+        rows,
+        note,
+        text_columns=2,
+    )
+
+
+def generations(data: DataSet) -> Table:
+    part, metric, rows = data.shown_parts[0], data.task.headline, []
+    for method in (method for method in data.methods if max(method.trials[0].generations)):
+        for n in method.trials[0].generations:
+            results = [trial.generations[n].result for trial in method.trials]
+            rows.append(
+                [
+                    *(method.name, str(n), str(sum(trial.best == n for trial in method.trials))),
+                    spread([result["teacher_temperature"] for result in results if n], 1, 2),
+                    *(spread(method.scores(own, metric, n)) for own in dict.fromkeys(("validation", part))),
+                    *(spread(method.scores(part, error, n)) for error in ("teacher_ece", "ece")),
+                    spread([result["seconds"] for result in results], 1, 0),
+                ]
+            )
+    scored = [f"{own} {metric}" for own in dict.fromkeys(("validation", part))]
+    headers = [
+        "method",
+        "generation",
+        "times kept",
+        "teacher's τ",
+        *scored,
+        f"{part} teacher_ece",
+        f"{part} ece",
+        "seconds",
+    ]
+    return Table(
+        "generations",
+        "Generations",
+        headers,
+        rows,
+        "teacher_ece is the teacher's error at the τ it taught with.",
+    )
+
+
+def views_kept(data: DataSet) -> Table:
+    rows = []
+    for method in data.methods:
+        groups = [
+            t.generations[0].result
+            for t in method.trials
+            if 0 in t.generations and len(t.settings.get("views", ())) > 1
+        ]
+        kept = Counter(result["kept_student"] for result in groups)
+        for student in groups[0]["students"] if groups else ():
+            own = [result["students"][student][data.task.headline] for result in groups]
+            rows.append(
+                [
+                    method.name,
+                    student,
+                    groups[0]["select_on"],
+                    f"{kept[student]} of {len(groups)}",
+                    spread(own),
+                ]
+            )
+    headers = ["method", "student", "rule", "times kept", f"validation {data.task.headline}"]
+    return Table("views", "Views kept", headers, rows, text_columns=3)
+
+
+def by_target(data: DataSet) -> Table:
+    part = data.shown_parts[0]
+    keys = [key for key in data.methods[0].trials[0].kept.result[part] if key.startswith("f_avg_")]
+    rows = [
+        [key.removeprefix("f_avg_"), *(spread(method.scores(part, key)) for method in data.methods)] for key in keys
+    ]
+    return Table(
+        "targets",
+        f"F_avg for each target, on {rows_called(part)}",
+        ["target", *(m.name for m in data.methods)],
+        rows,
+    )
+
+
+def cost(data: DataSet) -> Table:
+    """Of each kept model, and of a teacher that is another size."""
+    part, metric = data.shown_parts[-1], data.task.headline
+
+    def models(method: Method) -> Iterator[tuple[str, Optional[int], list[dict[str, Any]]]]:
+        first = method.trials[0]
+        if 0 in first.generations and first.generations[0].result["parameters"] != first.kept.result["parameters"]:
+            yield (
+                f"Generation 0 of {method.name}",
+                0,
+                [trial.generations[0].result for trial in method.trials],
+            )
+        yield method.name, None, [trial.kept.result for trial in method.trials]
+
+    rows = [
+        [
+            name,
+            spread(method.scores(part, metric, generation)),
+            f"{results[0]['parameters'] / 1e6:.2f}",
+            f"{np.mean([result['rows_per_second'] for result in results]):.0f}",
+        ]
+        for method in data.methods
+        for name, generation, results in models(method)
+    ]
+    note = "Speed is that of scoring the held-out rows after training, on the machine that trained."
+    return Table(
+        "cost",
+        "Score against size and speed",
+        ["model", f"{part} {metric}", "million parameters", "rows a second"],
+        rows,
+        note,
+    )
+
+
+def confusion_matrix(rows: Predictions, labels: Sequence[str]) -> Table:
+    counts = confusion(rows.gold, rows.predicted, len(labels))
+    cells = [[label, *map(str, own)] for label, own in zip(labels, counts, strict=True)]
+    return Table("confusion", "Confusion matrix", ["gold", *(f"predicted {label}" for label in labels)], cells)
+
+
+def mistakes(rows: Predictions, labels: Sequence[str]) -> Table:
+    confidence = rows.probabilities.max(axis=1)
+    wrong = np.flatnonzero(rows.gold != rows.predicted)
+    texts = ["text", "target"] if "text" in rows.records[0] else ["claim", "evidence"]
+
+    def shortened(text: str | list[str]) -> str:
+        text = text if isinstance(text, str) else " ".join(text)
+        return text if len(text) <= 400 else text[:400] + "…"
+
+    cells = [
+        [
+            *(shortened(rows.records[i][key]) for key in texts),
+            labels[rows.gold[i]],
+            labels[rows.predicted[i]],
+            f"{confidence[i]:.2f}",
+        ]
+        for i in wrong[np.argsort(-confidence[wrong], kind="stable")][:MISTAKES]
+    ]
+    note = "Worth reading: some may be mistakes in the labels."
+    return Table(
+        "mistakes",
+        "The most confident mistakes",
+        [*texts, "gold", "predicted", "confidence"],
+        cells,
+        note,
+        text_columns=4,
+    )

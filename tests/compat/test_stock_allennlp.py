@@ -1,0 +1,138 @@
+"""With the plugin installed, AllenNLP still works for other people's models."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from allennlp.training import TrainerCallback
+from allennlp.training.optimizers import Optimizer
+
+from tests import world
+from tests.world import OPINIONS, read_json, write_lines
+
+
+@TrainerCallback.register("interrupt")
+class Interrupt(TrainerCallback):
+    armed = False
+
+    def on_batch(self, trainer, inputs, outputs, metrics, epoch, *args, **kwargs):
+        if epoch == 1 and Interrupt.armed:
+            raise KeyboardInterrupt
+
+
+def stock_config(task, encoder, folder):
+    kind = "pretrained_transformer" + ("_mismatched" if task == "tagger" else "")
+    pretrained = {"type": kind, "model_name": encoder}
+    reader = {"token_indexers": {"tokens": pretrained if encoder else {"type": "single_id"}}}
+    embedder = {"token_embedders": {"tokens": pretrained if encoder else {"type": "embedding", "embedding_dim": 32}}}
+    data = folder / "rows"
+    if task == "tagger":
+        data.write_text(
+            "".join("\t".join(f"{w}###L{len(w) % 2}" for w in row["text"].split()) + "\n" for row in OPINIONS[:8])
+        )
+        reader |= {"type": "sequence_tagging"}
+        model = {"type": "simple_tagger", "encoder": {"type": "lstm", "input_size": 32, "hidden_size": 8}}
+    else:
+        write_lines(data, OPINIONS[:8])
+        reader |= {"type": "text_classification_json", "tokenizer": pretrained if encoder else "whitespace"}
+        pooler = (
+            {"type": "bert_pooler", "pretrained_model": encoder} if encoder else {"type": "boe", "embedding_dim": 32}
+        )
+        model = {"type": "basic_classifier", "seq2vec_encoder": pooler}
+    return {
+        "dataset_reader": reader,
+        "train_data_path": str(data),
+        "validation_data_path": str(data),
+        "model": model | {"text_field_embedder": embedder},
+        "data_loader": {"batch_size": 4},
+        "trainer": {
+            "num_epochs": 2,
+            "optimizer": {"type": "huggingface_adamw", "lr": 0.01},
+            "callbacks": ["interrupt"],
+        },
+    }
+
+
+@pytest.mark.parametrize("task", ["classifier", "tagger"])
+@pytest.mark.parametrize("with_transformer", [False, True])
+def test_a_stock_model_trains_recovers_evaluates_and_predicts(task, with_transformer, encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    config, run = tmp_path / "config.json", tmp_path / "run"
+    config.write_text(json.dumps(stock_config(task, encoder if with_transformer else None, tmp_path)))
+    Interrupt.armed = True
+    with pytest.raises(KeyboardInterrupt):
+        world.run("train", config, "-s", run)
+    Interrupt.armed = False
+    world.run("train", config, "-s", run, "--recover")
+    world.run("evaluate", run / "model.tar.gz", tmp_path / "rows", "--output-file", tmp_path / "scores.json")
+    metrics = read_json(run / "metrics.json")
+    assert metrics["epoch"] == 1
+    assert read_json(tmp_path / "scores.json")["loss"] == pytest.approx(metrics["best_validation_loss"], abs=1e-5)
+    (prediction,) = world.predict(
+        run / "model.tar.gz", write_lines(tmp_path / "new.jsonl", [{"sentence": "keep the lanes"}])
+    )
+    assert len(prediction["tags" if task == "tagger" else "probs"]) == 3
+
+
+def test_a_stock_classifier_can_be_a_student(stance, archive, encoder, tmp_path):
+    student = {
+        "type": "basic_classifier",
+        "text_field_embedder": {
+            "token_embedders": {"tokens": {"type": "pretrained_transformer", "model_name": encoder}}
+        },
+        "seq2vec_encoder": {"type": "cls_pooler", "embedding_dim": 32},
+    }
+    run = stance.but(student=student, teacher=archive).train(tmp_path / "run")
+    predictions = world.predict(run / "model.tar.gz", write_lines(tmp_path / "rows.jsonl", OPINIONS[:2]))
+    assert sum(world.probabilities(predictions)) == pytest.approx(2)
+
+
+def test_adamw_without_bias_correction_by_hand():
+    weight = torch.nn.Parameter(torch.zeros(1))
+    optimizer = Optimizer.by_name("huggingface_adamw")([("w", weight)], lr=1.0, correct_bias=False)
+    for _ in range(2):
+        weight.grad = torch.ones(1)
+        optimizer.step()
+    assert weight.item() == pytest.approx(-(0.1 / 0.001**0.5 + 0.19 / 0.001999**0.5), rel=1e-4)
+
+
+def test_what_is_missing_fails_clearly_when_used():
+    from allennlp.common import push_to_hf
+    from allennlp.data import image_loader
+
+    with pytest.raises(ImportError, match="hf upload"):
+        push_to_hf.HfFolder.get_token()
+    with pytest.raises(ImportError, match="pip install torchvision"):
+        image_loader.TorchImageLoader(image_backend="PIL")
+    assert "torchvision" not in sys.modules
+    assert not hasattr(sys.modules["transformers"], "AdamW")
+
+
+def python(code, **environment):
+    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+
+
+def test_python_and_transformers_without_allennlp_are_untouched():
+    code = (
+        "import sys; assert 'torch' not in sys.modules; import transformers;"
+        "print({'allennlp', 'allennlp_kd'} & set(sys.modules), hasattr(transformers.PreTrainedTokenizerBase, 'encode_plus'))"
+    )
+    assert python(code).stdout == "set() False\n"
+
+
+@pytest.mark.parametrize(("switch", "expected"), [("", "True\n"), ("1", "False\n")])
+def test_the_hook_can_be_turned_off(switch, expected):
+    assert (
+        python("import sys; print('AllenNlpFinder' in str(sys.meta_path))", ALLENNLP_KD_NO_HOOK=switch).stdout
+        == expected
+    )
+
+
+def test_another_allennlp_gets_one_message_with_the_line_to_type(tmp_path):
+    (tmp_path / "allennlp-2.9.0.dist-info").mkdir()
+    (tmp_path / "allennlp-2.9.0.dist-info/METADATA").write_text("Name: allennlp\nVersion: 2.9.0\n")
+    said = python("import allennlp_kd", PYTHONPATH=str(tmp_path)).stderr
+    assert said.endswith("but 2.9.0 is installed. Type: pip install --no-deps allennlp==2.10.1\n")

@@ -1,0 +1,86 @@
+import functools
+import logging
+import os
+
+import allennlp.commands
+import pytest
+
+from tests import world
+from tests.world import CLAIMS, CONFIGS, OPINIONS, Job, write_csv, write_lines
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_tag_cache(tmp_path_factory):
+    os.environ["ALLENNLP_KD_CACHE"] = str(tmp_path_factory.mktemp("tags"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _plugins_imported_once():
+    """AllenNLP walks all its modules again for every command, which takes longer than most tests."""
+    allennlp.commands.import_plugins = functools.cache(allennlp.commands.import_plugins)
+
+
+@pytest.fixture(autouse=True)
+def _same_log_handlers():
+    """Commands take over the root logger, as they may in a process of their own."""
+    root = logging.getLogger()
+    handlers, level = list(root.handlers), root.level
+    yield
+    root.handlers = handlers
+    root.setLevel(level)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """For tests of training: drawing the report would take longer than all the rest."""
+    for module in ("generations", "study"):
+        monkeypatch.setattr(f"allennlp_kd.commands.{module}.write_and_show", lambda *arguments: None)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return world.build_bert(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def stance(tmp_path_factory, encoder):
+    folder = tmp_path_factory.mktemp("stance")
+    files = {"train": OPINIONS[:96], "validation": OPINIONS[900:950], "test": OPINIONS[1000:1060]}
+    settings = {part: str(write_csv(folder / f"{part}.csv", rows)) for part, rows in files.items()}
+    small = {"encoder": encoder, "epochs": 1, "batch_size": 16, "learning_rate": 0.003, "validations_per_epoch": 2}
+    return Job(CONFIGS / "ckd_custom.jsonnet", settings | small | {"precision": "fp32", "device": "cpu"})
+
+
+def _with_own_tags(row):
+    name = row["claim"].split(" of ")[0].removeprefix("The ")
+    return row | {"claim_entities": [{"start": 4, "end": 4 + len(name), "type": "ORG"}]}
+
+
+@pytest.fixture(scope="session")
+def group(tmp_path_factory, encoder):
+    """Its rows bring their own tags, so it needs no tagger."""
+    folder = tmp_path_factory.mktemp("claims")
+    files = {"train": CLAIMS[:64], "validation": CLAIMS[300:330], "test": CLAIMS[400:430]}
+    settings = {
+        part: str(write_lines(folder / f"{part}.jsonl", map(_with_own_tags, rows))) for part, rows in files.items()
+    }
+    small = {"encoder": encoder, "epochs": 1, "learning_rate": 0.003, "views": ["lexical", "oa_ner"]}
+    return Job(CONFIGS / "gl_custom.jsonnet", settings | small | {"precision": "fp32", "device": "cpu"})
+
+
+@pytest.fixture(scope="session")
+def chain(tmp_path_factory, stance):
+    """Generations 0 to 2, trained well enough to beat chance. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("chain")
+    stance.but(train=write_csv(folder / "train.csv", OPINIONS[:600]), epochs=4).chain(folder / "run", 2)
+    return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def archive(chain):
+    return chain / "model.tar.gz"
+
+
+@pytest.fixture(scope="session")
+def group_run(tmp_path_factory, group):
+    return group.train(tmp_path_factory.mktemp("group") / "run")

@@ -1,0 +1,171 @@
+import io
+import json
+
+import pandas
+import pytest
+
+from allennlp_kd import api
+from allennlp_kd.inference.archive import read_card
+from tests import world
+from tests.world import OPINIONS, STANCE, predict, probabilities, read_csv, read_json, write_csv, write_lines
+
+AWKWARD = [
+    {"id": "1282689290649194496", "text": 'Keep them, "please",\nkeep the café', "target": "bike lanes"},
+    {"id": "007", "text": "NA", "target": "wind farm"},
+    {"id": "3", "text": "scrap the night buses " * 50, "target": "night buses"},
+]
+
+
+@pytest.mark.parametrize(("encoding", "emoji"), [("utf-8-sig", "😀"), ("utf-16", "😀"), ("cp1252", "")])
+def test_a_csv_gives_what_json_lines_give(encoding, emoji, archive, tmp_path):
+    rows = [row | {"text": row["text"] + emoji} for row in AWKWARD]
+    expected = predict(archive, write_lines(tmp_path / "rows.jsonl", rows))
+    assert predict(archive, write_csv(tmp_path / "rows.csv", rows, encoding), "--use-dataset-reader") == expected
+    assert [row["id"] for row in expected] == [row["id"] for row in rows]
+    for row in expected:
+        assert list(row) == ["id", "label", "confidence", "probabilities"]
+        assert row["probabilities"][row["label"]] == row["confidence"] == max(row["probabilities"].values())
+
+
+def test_bad_input_is_named_and_costs_no_earlier_output(archive, tmp_path, monkeypatch):
+    output, junk = tmp_path / "out.jsonl", tmp_path / "junk.csv"
+    output.write_text("earlier")
+    junk.write_bytes(bytes(range(256)) * 4)
+    no_target = write_lines(tmp_path / "rows.jsonl", [AWKWARD[0], {"text": "alone"}])
+    monkeypatch.setattr("sys.stdin", io.StringIO("text,target\n"))
+    for arguments, expected in [
+        ([write_csv(tmp_path / "rows.csv", AWKWARD, "utf-16")], "--use-dataset-reader"),
+        (["-"], "--use-dataset-reader"),
+        ([junk, "--use-dataset-reader"], "junk.csv"),
+        ([no_target], "rows.jsonl, line 2"),
+        ([tmp_path / "nowhere.jsonl"], "does not exist"),
+        ([output], "would replace the input"),
+    ]:
+        assert expected in world.failure("predict", archive, *arguments, "--output-file", output)
+        assert output.read_text() == "earlier"
+
+
+def test_labels_are_ignored_whether_absent_blank_or_unknown(archive, tmp_path):
+    expected = probabilities(predict(archive, write_csv(tmp_path / "bare.csv", AWKWARD), "--use-dataset-reader"))
+    mixed = write_csv(
+        tmp_path / "mixed.csv", [row | {"label": x} for row, x in zip(AWKWARD, ["FAVOR", "", "odd"], strict=True)]
+    )
+    for size in (1, 3):
+        assert probabilities(predict(archive, mixed, "--use-dataset-reader", "--batch-size", size)) == pytest.approx(
+            expected, abs=1e-5
+        )
+
+
+def test_a_model_trained_on_a_sample_and_a_split_predicts_every_row(stance, tmp_path, capsys):
+    file = write_csv(tmp_path / "rows.csv", [{"Comment": row["text"], "Code": row["label"]} for row in OPINIONS[:120]])
+    job = stance.but(
+        train=file,
+        validation=None,
+        test="split",
+        max_instances=20,
+        max_validation_instances=6,
+        columns={"label": "Code"},
+    )
+    archive = job.train(tmp_path / "run") / "model.tar.gz"
+    assert "No validation file" in capsys.readouterr().err
+    assert len(predict(archive, file, "--use-dataset-reader")) == 120
+    alone, with_target = api.load(archive).predict(["keep it", ("keep it", "bike lanes")])
+    assert alone == with_target
+
+
+def test_evaluate_gives_the_runs_own_scores(chain, stance, capsys):
+    world.run("evaluate", chain / "gen0/model.tar.gz", stance.settings["test"])
+    scores, expected = json.loads(capsys.readouterr().out), read_json(chain / "gen0/result.json")["test"]
+    assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-5)
+
+
+def bulk(archive, file, *flags):
+    output = file.with_name("labelled.csv")
+    world.run("kd-predict", archive, file, "--output", output, "--precision", "fp32", *flags)
+    return read_csv(output)
+
+
+def test_bulk_prediction_gives_the_users_table_back_in_order(archive, tmp_path, monkeypatch):
+    monkeypatch.setattr("allennlp_kd.inference.bulk.ROWS_AT_ONCE", 14)
+    rows = [row | {"label": "mine"} for row in AWKWARD] + [{"id": str(i)} | row for i, row in enumerate(OPINIONS[:30])]
+    file = write_csv(tmp_path / "rows.csv", rows)
+    table, expected = bulk(archive, file), predict(archive, file, "--use-dataset-reader")
+    assert [{key: row[key] for key in rows[0]} for row in table] == rows
+    assert [row["predicted_label"] for row in table] == [row["label"] for row in expected]
+    assert [float(row[f"probability_{x}"]) for row in table for x in STANCE] == pytest.approx(
+        probabilities(expected), abs=1e-5
+    )
+
+
+def test_targets_can_be_named_and_an_unseen_one_is_warned_of(archive, tmp_path, capsys):
+    file = write_csv(tmp_path / "rows.csv", [{"text": "keep it"}, {"text": "=1+1"}])
+    assert "--target" in world.failure("kd-predict", archive, file, "--output", tmp_path / "out.csv")
+    table = bulk(archive, file, "--target", "bike lanes", "--target", "moon base")
+    assert [(row["text"], row["target"]) for row in table] == [
+        (x, t) for x in ("keep it", "'=1+1") for t in ("bike lanes", "moon base")
+    ]
+    assert capsys.readouterr().err.count("was never seen in training") == 1
+
+
+def test_priors_shift_probabilities_by_bayes_rule(archive, tmp_path):
+    file = write_csv(tmp_path / "rows.csv", OPINIONS[:5])
+    plain, shifted = bulk(archive, file)[0], bulk(archive, file, "--priors", "favor=8,against=1,none=1")[0]
+    favor, against, _ = read_card(archive)["priors"]
+    odds = [float(row["probability_favor"]) / float(row["probability_against"]) for row in (plain, shifted)]
+    assert odds[1] == pytest.approx(odds[0] * 8 * against / favor)
+    assert "each of favor" in world.failure(
+        "kd-predict", archive, file, "--output", tmp_path / "x.csv", "--priors", "favor=1"
+    )
+
+
+def test_estimated_priors_and_shares_follow_a_skewed_file(archive, tmp_path):
+    rows = [row for position, row in enumerate(OPINIONS[600:]) if row["label"] == "none" or position % 8 == 0]
+    file = write_csv(tmp_path / "rows.csv", rows)
+    plain, shifted = (
+        bulk(archive, file, "--shares", tmp_path / "shares.csv"),
+        bulk(archive, file, "--priors", "estimate"),
+    )
+    assert sum(float(row["probability_none"]) for row in shifted) > sum(float(row["probability_none"]) for row in plain)
+    shares = [row for row in read_csv(tmp_path / "shares.csv") if row["target"] == "wind farm"]
+    own = [row["predicted_label"] for row in plain if row["target"] == "wind farm"]
+    assert [float(row["counted"]) for row in shares] == pytest.approx([own.count(label) / len(own) for label in STANCE])
+    assert sum(float(row["corrected"]) for row in shares) == pytest.approx(1)
+    assert all(float(row["low"]) <= float(row["corrected"]) <= float(row["high"]) for row in shares)
+
+
+def test_calibrating_anew_changes_no_label_and_marks_rows_to_read(archive, tmp_path):
+    file, new = write_csv(tmp_path / "mine.csv", OPINIONS[600:]), tmp_path / "new.tar.gz"
+    world.run("kd-calibrate", archive, file, "--output", new, "--accuracy", 0.7)
+    before, after = api.load(archive).predict(OPINIONS[600:]), api.load(new).predict(OPINIONS[600:])
+    assert api.load(new).temperature != api.load(archive).temperature
+    assert [row["label"] for row in before] == [row["label"] for row in after]
+    kept = [
+        row["label"] == gold["label"] for row, gold in zip(after, OPINIONS[600:], strict=True) if not row["abstain"]
+    ]
+    assert 0 < len(kept) < len(after) and sum(kept) / len(kept) >= 0.7
+    assert "abstain" in predict(new, write_lines(tmp_path / "one.jsonl", AWKWARD))[0]
+    assert "exists already" in world.failure("kd-calibrate", archive, file, "--output", new)
+
+
+def test_an_accuracy_out_of_reach_marks_every_row(stance, tmp_path, capsys):
+    model = api.load(stance.but(wanted_accuracy=0.99).train(tmp_path))
+    assert "every row will be marked" in capsys.readouterr().err
+    assert all(row["abstain"] for row in model.predict(OPINIONS[:5]))
+
+
+def test_the_api_takes_lists_and_data_frames(archive):
+    model = api.load(archive)
+    frame = pandas.DataFrame(OPINIONS[:4], index=list("wxyz")).assign(note=[1.5, None, 2, 3])
+    labelled = model.predict(frame)
+    pandas.testing.assert_frame_equal(labelled[frame.columns], frame)
+    assert labelled["confidence"].tolist() == [row["confidence"] for row in model.predict(OPINIONS[:4])]
+    assert model.predict(frame[["text"]], targets=["bike lanes", "wind farm"]).index.tolist() == list("wwxxyyzz")
+    assert model.predict([]) == [] and model.predict(frame[:0]).empty
+    with pytest.raises(api.InputError, match="row 1"):
+        model.predict([("keep it", "bike lanes"), ("", "bike lanes")])
+
+
+def test_the_api_runs_a_chain(stance, tmp_path):
+    summary = api.run_chain(stance.config, tmp_path, stance.settings, generations=0)
+    assert summary == read_json(tmp_path / "summary.json")
+    assert (tmp_path / "report.html").exists()

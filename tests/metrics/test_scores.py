@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, f1_score
+
+from allennlp_kd.metrics import abstention, class_mix
+from allennlp_kd.metrics.calibration import probabilities_at
+from allennlp_kd.metrics.scores import Task
+from tests.world import STANCE
+
+FNC = ["agree", "disagree", "discuss", "unrelated"]
+
+
+@pytest.mark.parametrize(("scored", "indices"), [(None, [0, 1]), (STANCE, [0, 1, 2])])
+def test_stance_scores_agree_with_scikit_learn(scored, indices):
+    gold, predicted, target = np.random.default_rng(0).integers(3, size=(3, 200))
+    scores = Task("stance", STANCE, scored).label_scores(gold, predicted, [f"t{t}" for t in target])
+    by_target = [f1_score(gold[target == t], predicted[target == t], labels=indices, average="macro") for t in range(3)]
+    assert scores["f_micro"] == pytest.approx(f1_score(gold, predicted, labels=indices, average="macro"))
+    assert [scores[f"f_avg_t{t}"] for t in range(3)] == pytest.approx(by_target)
+    assert scores["f_macro"] == pytest.approx(np.mean(by_target))
+    assert scores["accuracy"] == pytest.approx(accuracy_score(gold, predicted))
+
+
+def test_verification_scores_by_hand():
+    gold, predicted = np.array([0, 1, 2, 3, 3, 3]), np.array([0, 2, 3, 3, 3, 0])
+    scores = Task("verification", FNC).label_scores(gold, predicted, [None] * 6)
+    assert scores["fnc_score"] == pytest.approx((1 + 0.25 + 0 + 0.25 + 0.25 + 0) / 3.75)
+    assert scores["majority_accuracy"] == 0.5
+    assert scores["macro_f1"] == pytest.approx(f1_score(gold, predicted, average="macro"))
+    assert scores["f1_unrelated"] == pytest.approx(2 / 3)
+
+
+def test_the_accuracy_bound_by_hand():
+    assert abstention.accuracy_bound(20, 20, 0.05) == pytest.approx(0.05 ** (1 / 20))
+    assert abstention.threshold_for(0.9, np.linspace(0.5, 1, 20), np.ones(20, bool)) is None
+
+
+def test_a_threshold_keeps_its_promise():
+    """Confidence is uniform on [0.5, 1] and true, so accuracy above t is (1 + t) / 2."""
+    generator, thresholds = np.random.default_rng(0), []
+    for _ in range(100):
+        confidence = generator.uniform(0.5, 1, 1500)
+        thresholds.append(abstention.threshold_for(0.85, confidence, generator.random(1500) < confidence))
+    assert np.mean(np.array(thresholds) >= 0.7) >= 0.95
+    assert np.median(thresholds) < 0.82
+
+
+def _simulated(generator, priors, rows):
+    """A calibrated model of three equally likely labels, on rows with other priors."""
+    gold = generator.choice(3, rows, p=priors)
+    return probabilities_at(1.3 * (1.3 * np.eye(3)[gold] + generator.normal(size=(rows, 3)))), gold
+
+
+def test_em_finds_new_priors():
+    probabilities, gold = _simulated(np.random.default_rng(0), [0.7, 0.2, 0.1], 5000)
+    trained = np.full(3, 1 / 3)
+    priors = class_mix.estimate_priors(probabilities, trained)
+    assert priors == pytest.approx([0.7, 0.2, 0.1], abs=0.03)
+    shifted = class_mix.under_priors(probabilities, trained, priors)
+    assert np.mean(shifted.argmax(axis=1) == gold) > np.mean(probabilities.argmax(axis=1) == gold) + 0.05
+
+
+def test_corrected_shares_are_closer_and_their_intervals_cover():
+    generator, truth = np.random.default_rng(1), np.array([0.7, 0.2, 0.1])
+    found = [
+        class_mix.shares(_simulated(generator, truth, 600)[0], *_simulated(generator, [1 / 3] * 3, 600), samples=200)
+        for _ in range(60)
+    ]
+    assert np.mean([abs(s.corrected - truth) for s in found]) < np.mean([abs(s.counted - truth) for s in found]) / 2
+    assert 0.89 <= np.mean([(s.low <= truth) & (truth <= s.high) for s in found]) < 1

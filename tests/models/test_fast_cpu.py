@@ -1,0 +1,41 @@
+import pytest
+import torch
+import transformers
+
+from allennlp_kd.models import fast_cpu
+
+
+@pytest.mark.parametrize("model_type", fast_cpu.FAST_MODEL_TYPES)
+@pytest.mark.parametrize("training", [False, True])
+def test_logits_and_gradients_equal_hugging_faces(model_type, training):
+    sizes = {
+        "vocab_size": 30,
+        "hidden_size": 16,
+        "num_hidden_layers": 3,
+        "num_attention_heads": 2,
+        "intermediate_size": 24,
+    }
+    config = transformers.AutoConfig.for_model(
+        model_type, **sizes, initializer_range=0.5, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForSequenceClassification.from_config(config).double().train(training)
+    mask = torch.arange(9) < torch.tensor([[9], [2], [5]])
+    ids, types = torch.randint(3, 30, (3, 9)).masked_fill(~mask, config.pad_token_id), torch.randint(2, (3, 9))
+    ours = fast_cpu.logits(model, ids, types, mask)
+    theirs = model(ids, attention_mask=mask.long(), token_type_ids=types).logits
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x.square().sum(), list(model.parameters())) for x in (ours, theirs))
+    )
+
+
+def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
+    dropout, ones = fast_cpu.Dropout(0.1), torch.ones(301, 333)
+    torch.manual_seed(1)
+    first, second = dropout(ones), dropout(ones)
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.005)
+    assert first.mean() == pytest.approx(1, abs=0.005)
+    torch.manual_seed(1)
+    assert dropout(ones).equal(first) and not first.equal(second)
+    assert dropout.eval()(ones).equal(ones)

@@ -1,0 +1,158 @@
+"""Small encoders and files for the tests, and ways to run commands on them."""
+
+import csv
+import json
+import re
+import string
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import allennlp.commands
+import torch
+import transformers
+
+ROOT = Path(__file__).parents[1]
+CONFIGS = ROOT / "training_config"
+ALLENNLP = str(Path(sys.executable).with_name("allennlp"))
+STANCE = ["favor", "against", "none"]
+
+with (ROOT / "examples/synthetic_stance.csv").open(newline="", encoding="utf-8") as _file:
+    OPINIONS = list(csv.DictReader(_file))
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return path
+
+
+def write_csv(path, records, encoding="utf-8"):
+    with path.open("w", newline="", encoding=encoding) as file:
+        writer = csv.DictWriter(file, list(records[0]))
+        writer.writeheader()
+        writer.writerows(records)
+    return path
+
+
+CLAIMS = read_lines(ROOT / "examples/synthetic_claims.jsonl")
+
+
+def vocabulary():
+    text = json.dumps([OPINIONS, CLAIMS]).lower() + " person location organization tolkien oxford lived"
+    characters = string.ascii_lowercase + string.digits + string.punctuation
+    pieces = [*characters, *(f"##{c}" for c in characters), *sorted(set(re.findall(r"[a-z]{2,}", text)))]
+    return ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces]
+
+
+def build_bert(folder, hidden=32, dropout=0.1, reverse_vocabulary=False):
+    words = vocabulary()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vocab.txt").write_text("\n".join(words[:5] + words[5:][:: -1 if reverse_vocabulary else 1]) + "\n")
+    config = transformers.BertConfig(
+        vocab_size=len(words),
+        hidden_size=hidden,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=2 * hidden,
+        max_position_embeddings=128,
+        hidden_dropout_prob=dropout,
+        initializer_range=0.1,
+    )
+    torch.manual_seed(0)
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+def build_bertweet(folder):
+    """BERTweet's shape: a tokenizer in Python alone, 130 positions and padding id 1."""
+    folder.mkdir(parents=True)
+    characters = string.ascii_letters + string.digits + string.punctuation
+    (folder / "vocab.txt").write_text("".join(f"{c} 1\n{c}@@ 1\n" for c in characters) + "th@@ 1\n")
+    (folder / "bpe.codes").write_text("t h 1\n")
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertweetTokenizer"}')
+    config = transformers.RobertaConfig(
+        vocab_size=2 * len(characters) + 8,
+        hidden_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        intermediate_size=16,
+        max_position_embeddings=130,
+        type_vocab_size=1,
+        pad_token_id=1,
+    )
+    transformers.RobertaModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+def sets(**settings):
+    return [
+        argument
+        for name, value in settings.items()
+        for argument in ("--set", f"{name}={value if isinstance(value, (str, Path)) else json.dumps(value)}")
+    ]
+
+
+def run(*arguments):
+    """Runs `allennlp` in this process. A mistake raises SystemExit with its message."""
+    argv, sys.argv = sys.argv, ["allennlp", *map(str, arguments)]
+    try:
+        allennlp.commands.main(prog="allennlp")
+    finally:
+        sys.argv = argv
+
+
+def failure(*arguments):
+    try:
+        run(*arguments)
+    except SystemExit as error:
+        assert isinstance(error.code, str), error.code
+        return error.code
+    raise AssertionError("The command did not fail.")
+
+
+def predict(archive, file, *flags):
+    output = Path(file).with_name(Path(file).name + ".out")
+    run("predict", archive, file, "--silent", "--output-file", output, *flags)
+    return read_lines(output)
+
+
+def probabilities(predictions):
+    return [value for prediction in predictions for value in prediction["probabilities"].values()]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A config with settings that make it train in a moment."""
+
+    config: Path
+    settings: dict
+
+    def but(self, **changes):
+        return Job(self.config, self.settings | changes)
+
+    def arguments(self, command, directory, *flags):
+        return [command, str(self.config), "-s", str(directory), *sets(**self.settings), *map(str, flags)]
+
+    def train(self, directory, *flags):
+        run(*self.arguments("train", directory, *flags))
+        return directory
+
+    def chain(self, directory, generations, *flags):
+        run(*self.arguments("kd-generations", directory, "--generations", generations, *flags))
+        return read_json(directory / "summary.json")
+
+    def failure(self, directory, *flags, command="train"):
+        return failure(*self.arguments(command, directory, *flags))

@@ -1,0 +1,2 @@
+// Generation 0 with BERT.
+(import '../ckd_covid19.jsonnet') + { settings+:: { encoder: 'google-bert/bert-base-uncased' } }

@@ -1,0 +1,2 @@
+// BiCE, pooled by self-attention.
+(import '../lib/words.libsonnet')('crossnet')

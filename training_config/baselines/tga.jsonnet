@@ -1,0 +1,2 @@
+// BERT with topic-grouped attention.
+(import 'bert.jsonnet') + { settings+:: { student: 'tga' } }
