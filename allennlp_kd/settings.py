@@ -113,6 +113,8 @@ KINDS: dict[str, Kind] = {
     "select_on": _one_of("source", "target"),
 }
 
+_HAS_SETTINGS = "std.isObject(file) && std.objectHasAll(file, 'settings')"
+
 SET_INSTEAD = {
     "settings": "KEY",
     "train_data_path": "train",
@@ -154,7 +156,7 @@ def evaluate(path: str | Path, expression: str, **values: Any) -> Any:
 
 
 def has_settings(path: str | Path) -> bool:
-    return evaluate(path, "std.isObject(file) && std.objectHasAll(file, 'settings')")
+    return evaluate(path, _HAS_SETTINGS)
 
 
 def _kind_of(name: str) -> Kind:
@@ -187,17 +189,17 @@ def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Kind]] 
 
 def read(path: str | Path, changes: Optional[Mapping[str, Any]] = None) -> dict[str, Any]:
     """The config's settings with `changes` applied, all checked."""
-    if not has_settings(path):
-        raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
     changes = json.loads(json.dumps(dict(changes or {}), default=os.fspath))
-    known = evaluate(path, "std.objectFields(file.settings)")
     for name, value in changes.items():
+        _check(name, value)
+    both = "[std.objectFields(file.settings), (file + {settings+:: changes}).settings]"
+    known, settings = evaluate(path, f"if {_HAS_SETTINGS} then {both} else [[], null]", changes=changes)
+    if settings is None:
+        raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
+    for name, value in settings.items():
         _check(name, value)
         if name not in known:
             raise InputError(f"The setting {name!r} does not apply to {path}. Leave it out, or use another config.")
-    settings = evaluate(path, "(file + {settings+:: changes}).settings", changes=changes)
-    for name, value in settings.items():
-        _check(name, value)
     return settings
 
 

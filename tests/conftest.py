@@ -2,6 +2,7 @@ import functools
 import logging
 import os
 
+import _jsonnet
 import allennlp.commands
 import pytest
 
@@ -18,6 +19,19 @@ def _own_tag_cache(tmp_path_factory):
 def _plugins_imported_once():
     """AllenNLP walks all its modules again for every command, which takes longer than most tests."""
     allennlp.commands.import_plugins = functools.cache(allennlp.commands.import_plugins)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shipped_configs_evaluated_once():
+    """Jsonnet takes a quarter of a second each time, and the shipped configs do not change during the tests."""
+    evaluate, results = _jsonnet.evaluate_snippet, {}
+
+    def remembering(name, source, **options):
+        if source not in results or str(CONFIGS) not in source.partition(";")[0]:
+            results[source] = evaluate(name, source, **options)
+        return results[source]
+
+    _jsonnet.evaluate_snippet = remembering
 
 
 @pytest.fixture(autouse=True)

@@ -56,7 +56,8 @@ class _Manager(predict._PredictManager):
 def _predict(args: argparse.Namespace) -> None:
     if args.silent and not args.output_file:
         raise InputError("With --silent, nothing would be shown. Add --output-file.")
-    predictor = predict._get_predictor(args)
+    with archive.loading(args.archive_file):
+        predictor = predict._get_predictor(args)
     output = args.output_file and Path(args.output_file)
     if output and output.resolve() == Path(args.input_file).resolve():
         raise InputError(f"--output-file would replace the input, {output}. Name another file.")

@@ -119,10 +119,10 @@ class Layout(ABC):
         )
 
     def _require_named_columns(self, record: Mapping[str, Any], where: str) -> None:
-        """A misspelt optional column would otherwise be left out of training without a word."""
-        fields = self._fields(record, where)
-        for role, _ in self.columns:
-            if role not in fields:
+        """A misspelt column would otherwise be left out of training, or give way to a usual one, without a word."""
+        present = set(map(header_key, record))
+        for role, header in self.columns:
+            if header_key(header) not in present:
                 raise self._no_column(role, record, where)
 
     @staticmethod

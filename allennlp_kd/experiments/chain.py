@@ -160,7 +160,7 @@ class Chain:
         return bool(entry["generation"] or not self._students or not unlike)
 
     def _summary(self) -> dict[str, Any]:
-        entries = []
+        entries: list[dict[str, Any]] = []
         for generation in range(0 if self._members else 1, self._students + 1):
             result = runs.read_json(self.directory / f"gen{generation}" / runs.RESULT)
             entries.append({"generation": generation} | {key: result[key] for key in ENTRY_KEYS if key in result})

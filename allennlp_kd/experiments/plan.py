@@ -37,7 +37,9 @@ class Plan:
     uses_target: Optional[bool] = None
 
     def vary(self, **changes: Any) -> "Plan":
-        return replace(self, settings=self.settings | changes)
+        settings = self.settings | changes
+        # Evaluating Jsonnet is slow, and an unchanged plan has its config already.
+        return self if settings == self.settings else replace(self, settings=settings)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class Plan:
 
     @property
     def is_group(self) -> bool:
-        return "students" in self.config["model"]
+        return "views" in self.settings and not self.teachers
 
     @property
     def teachers(self) -> list[str]:
@@ -91,8 +93,9 @@ class Plan:
 
     @property
     def method(self) -> DistillationLoss:
-        student = self.at_temperature(self.temperatures[0]).vary(teacher="any")
-        return DistillationLoss.from_params(params(student.config["model"]["method"]))
+        method, temperature = self.settings["method"], self.temperatures[0]
+        arguments = {"type": method} if isinstance(method, str) else method
+        return DistillationLoss.from_params(params(arguments | ({"temperature": temperature} if temperature else {})))
 
     @property
     def inputs(self) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from allennlp.data import DatasetReader
+from allennlp.models import Model
 
 from allennlp_kd import __version__, runs
 from allennlp_kd.data.rows import Row
@@ -178,7 +179,7 @@ def student_archives(plan: Plan, directory: Path) -> list[Path]:
     kept = runs.read_json(directory / runs.RESULT)["kept_student"]
     paths = {name: directory / STUDENTS / f"{name}.tar.gz" for name in plan.config["model"]["students"] if name != kept}
     if missing := [name for name, path in paths.items() if not path.is_file()]:
-        model = CalibratedModel.load(params(plan.config), directory)
+        model = Model.load(params(plan.config), directory)
         for name in missing:
             classifier = _alone(plan, model, name)
             calibrate(classifier, plan.parts["validation"])

@@ -91,9 +91,9 @@ def _trials_of(
         for given in (study.get("settings", {}), study.get("vary", {}), changes)
     )
     vary = {name: values for name, values in (varied | entry.get("vary", {})).items() if name not in forced}
-    for values, seed in itertools.product(itertools.product(*vary.values()), study.get("seeds", [known["seed"]])):
+    for values in itertools.product(*vary.values()):
         chosen = dict(zip(vary, values, strict=True))
-        own = shared | entry.get("settings", {}) | chosen | forced | {"seed": seed}
+        own = shared | entry.get("settings", {}) | chosen | forced
         settings = settings_file.read(config, own)
         preflight.check_names(settings)
         plan = Plan(config, settings)
@@ -104,7 +104,9 @@ def _trials_of(
         ]
         method = "-".join(map(_slug, [entry.get("name", config.stem), *variant]))
         name = entry.get("name") and ", ".join([entry["name"], *variant])
-        yield Trial(config, own, generations, name, Path(_slug(data_name(settings)), method, f"seed{seed}"), plan)
+        for seed in study.get("seeds", [settings["seed"]]):
+            folder = Path(_slug(data_name(settings)), method, f"seed{seed}")
+            yield Trial(config, own | {"seed": seed}, generations, name, folder, plan.vary(seed=seed))
 
 
 def read(source: Path, assignments: Sequence[str] = ()) -> list[Trial]:

@@ -3,16 +3,19 @@
 import json
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Optional
 
 import torch
+from allennlp.common.checks import ConfigurationError
 from allennlp.common.file_utils import cached_path
 from allennlp.common.meta import Meta
 
 from allennlp_kd import runs
 from allennlp_kd.compat.archives import WAY_OUT, opened
-from allennlp_kd.errors import InputError
+from allennlp_kd.errors import InputError, is_full_disk
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student
 from allennlp_kd.readers.pair_reader import PairReader
@@ -69,6 +72,22 @@ def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
             "Ask its author for a model whose encoder transformers itself supports."
         )
     return card
+
+
+@contextmanager
+def loading(archive: str | Path) -> Iterator[None]:
+    """Around AllenNLP's `load_archive`, whose errors name a temporary folder and not the archive."""
+    try:
+        yield
+    except ConfigurationError as error:
+        raise InputError(
+            f"{archive} could not be loaded: {error}\nIf it was trained with a package of your own, add "
+            "--include-package NAME."
+        ) from error
+    except (OSError, RuntimeError) as error:
+        if is_full_disk(error):
+            raise
+        raise InputError(f"{archive} is damaged: {str(error).splitlines()[0]}. {WAY_OUT}") from error
 
 
 def _pack(folder: Path, path: Path) -> None:

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
-from allennlp.common.checks import ConfigurationError
 from allennlp.data import Instance
 from allennlp.models.archival import load_archive
 
-from allennlp_kd.compat.archives import WAY_OUT
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import archive, hardware
@@ -51,15 +49,8 @@ class Classifier:
         chosen = hardware.choose_device(device)
         if archive.read_card(path) is None:
             raise InputError(f"{path} was not made by allennlp_kd. Name the model.tar.gz of a finished run.")
-        try:
+        with archive.loading(path):
             loaded = load_archive(archive.locate(path), cuda_device=-1 if chosen.type == "cpu" else chosen.index)
-        except ConfigurationError as error:
-            raise InputError(
-                f"{path} could not be loaded: {error}\nIf it was trained with a package of your own, add "
-                "--include-package NAME."
-            ) from error
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"{path} is damaged: {str(error).splitlines()[0]}. {WAY_OUT}") from error
         config = loaded.config.as_dict(quiet=True)
         return cls(loaded.model, loaded.dataset_reader, config, hardware.choose_precision(precision, chosen))
 

@@ -54,8 +54,8 @@ def compare(data: DataSet, method: Method) -> Optional[Comparison]:
     if not part or not pairs:
         return None
     ours, theirs = ([run.result[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
-    predicted = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
-    bootstrap = paired_bootstrap(data.task.headline_score, pairs[0][0].predictions(part).gold, *predicted)
+    our_labels, their_labels = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
+    bootstrap = paired_bootstrap(data.task.headline_score, pairs[0][0].predictions(part).gold, our_labels, their_labels)
     return Comparison(
         method,
         rival,

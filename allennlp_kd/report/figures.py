@@ -41,7 +41,7 @@ def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
     import matplotlib.figure
 
     with (
-        matplotlib.rc_context(STYLE | {"axes.prop_cycle": matplotlib.cycler(color=COLOURS)}),
+        matplotlib.rc_context(STYLE | {"axes.prop_cycle": f"cycler(color={COLOURS})"}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")

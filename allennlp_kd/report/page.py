@@ -126,7 +126,8 @@ def write_report(directories: Sequence[Path], output: Path) -> list[str]:
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
         raise InputError(f"The report is a web page, and {output} is no name for one. Give --output report.html.")
     data_sets, unfinished = trials.load(directories)
-    folder, findings, chapters = output.with_name(f"{output.stem}_files"), [], {}
+    folder, chapters = output.with_name(f"{output.stem}_files"), {}
+    findings: list[str] = []
     for data in data_sets:
         comparisons = [comparison for method in data.methods if (comparison := compare(data, method))]
         findings += _findings(data, comparisons)

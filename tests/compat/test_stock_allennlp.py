@@ -41,7 +41,7 @@ def stock_config(task, encoder, folder):
         pooler = (
             {"type": "bert_pooler", "pretrained_model": encoder} if encoder else {"type": "boe", "embedding_dim": 32}
         )
-        model = {"type": "basic_classifier", "seq2vec_encoder": pooler}
+        model = {"type": "basic_classifier", "seq2vec_encoder": pooler, "namespace": "tags" if encoder else "tokens"}
     return {
         "dataset_reader": reader,
         "train_data_path": str(data),
@@ -100,11 +100,11 @@ def test_adamw_without_bias_correction_by_hand():
 
 
 def test_what_is_missing_fails_clearly_when_used():
-    from allennlp.common import push_to_hf
+    from allennlp.common.push_to_hf import HfFolder
     from allennlp.data import image_loader
 
     with pytest.raises(ImportError, match="hf upload"):
-        push_to_hf.HfFolder.get_token()
+        HfFolder.get_token()
     with pytest.raises(ImportError, match="pip install torchvision"):
         image_loader.TorchImageLoader(image_backend="PIL")
     assert "torchvision" not in sys.modules
@@ -118,7 +118,8 @@ def python(code, **environment):
 def test_python_and_transformers_without_allennlp_are_untouched():
     code = (
         "import sys; assert 'torch' not in sys.modules; import transformers;"
-        "print({'allennlp', 'allennlp_kd'} & set(sys.modules), hasattr(transformers.PreTrainedTokenizerBase, 'encode_plus'))"
+        "print({'allennlp', 'allennlp_kd'} & set(sys.modules),"
+        "hasattr(transformers.PreTrainedTokenizerBase, 'encode_plus'))"
     )
     assert python(code).stdout == "set() False\n"
 

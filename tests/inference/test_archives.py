@@ -79,7 +79,7 @@ def test_a_bad_archive_is_refused_and_does_nothing(command, fault, archive, tmp_
             "trust_remote_code",
         ),
         "newer": (lambda files: {"kd.json": b'{"format": 2}'}, "Install a newer"),
-        "incomplete": (lambda files: {"weights.th": None}, "weights.th"),
+        "incomplete": (lambda files: {"weights.th": None}, "damaged"),
     }.get(fault, (lambda files: {}, "damaged"))
     bad = repacked(archive, tmp_path / "bad.tar.gz", changes)
     contents = bytearray(bad.read_bytes())

@@ -79,7 +79,7 @@ class Linear(Student):
     def _store(self, **arrays: torch.Tensor) -> None:
         for name, array in arrays.items():
             setattr(self, name, array.to(getattr(self, name).device))
-        vars(self).pop("_regressions", None)
+        self.__dict__.pop("_regressions", None)
 
     def _load_from_state_dict(self, state: dict[str, torch.Tensor], prefix: str, *args: Any) -> None:
         """The arrays' sizes are known only from the weights."""
