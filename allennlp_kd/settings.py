@@ -48,7 +48,7 @@ REGISTERED = TEXT | Kind('{"type": NAME, ...}', lambda x: isinstance(x, dict) an
 
 KINDS: dict[str, Kind] = {
     # Data
-    "reader": REGISTERED,
+    "reader": REGISTERED | NULL,
     "train": TEXT,
     **dict.fromkeys(
         ("validation", "test", "target_validation", "target_test", "bodies", "wiki", "encoding"), TEXT | NULL

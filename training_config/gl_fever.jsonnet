@@ -1,6 +1,7 @@
 // A claim checker in FEVER's own three labels. Fetch the data with: allennlp kd-data fever
 (import 'lib/gl.libsonnet') + {
   settings+:: {
+    reader: 'fever',
     labels: ['supports', 'refutes', 'nei'],
     train: 'data/fever/train.jsonl',
     validation: 'data/fever/validation.jsonl',

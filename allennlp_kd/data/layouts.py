@@ -26,6 +26,10 @@ LABEL_HEADERS = ("label", "stance", "stance 1", "annotation", "gold label", "ver
 _BROKEN = re.compile(r"[\ud800-\udfff\ufeff\u200b]")
 
 
+class OtherLayout(InputError):
+    """The file, or the `columns` setting, does not even name this layout's first text."""
+
+
 def tidy(cell: Any) -> str:
     """A cell as text on one line. A spreadsheet's 3.0 is the 3 that was typed."""
     if is_blank(cell):
@@ -51,7 +55,7 @@ class Layout(ABC):
         roles = [*self.names, "label", "id"]
         for role, _ in self.columns:
             if role not in self.usual_headers:
-                raise InputError(f"The columns setting has an unknown key {role!r}. {suggestion(role, roles)}")
+                raise OtherLayout(f"The columns setting has an unknown key {role!r}. {suggestion(role, roles)}")
 
     @abstractmethod
     def row(self, record: Mapping[str, Any], where: str) -> Row:
@@ -112,7 +116,7 @@ class Layout(ABC):
     def _no_column(self, role: str, record: Mapping[str, Any], where: str, advice: str = "") -> InputError:
         found = ", ".join(f"{header!r:.40}" for header in list(record)[:30] if not is_blank(header))
         wanted = dict(self.columns).get(role, role)
-        return InputError(
+        return (OtherLayout if role == self.names[0] else InputError)(
             f"{where}: the {role} is missing: there is no column {wanted!r}. The columns found are: "
             f"{found or 'none'}.{advice} If one of them holds the {role}, rename it {role!r}, or train with "
             f"--set columns='{json.dumps({role: 'ITS HEADER'})}'."

@@ -64,7 +64,7 @@ class Selection:
                 f"{self.train} has too few different texts to split off {part} rows ({len(rows)} rows are "
                 f"left). Add rows, or name a file with --set {part}=FILE{skip}."
             )
-        logger.warning("No %s file: %d rows of %s are held out for it.", part, len(held), self.train)
+        logger.info("No %s file: %d rows of %s are held out for it.", part, len(held), self.train)
         return kept, held
 
     @staticmethod

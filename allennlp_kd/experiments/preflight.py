@@ -15,9 +15,12 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd import settings as settings_file
+from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.labels import labels_in
+from allennlp_kd.data.layouts import Layout, OtherLayout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.selection import overlap
+from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.experiments.plan import Plan, params, type_of
 from allennlp_kd.inference import archive, hardware
@@ -54,7 +57,7 @@ def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
 
 def check_names(settings: Mapping[str, Any]) -> None:
     for name, registry in REGISTRIES.items():
-        if name in settings and (chosen := type_of(settings[name])) not in (known := registry.list_available()):
+        if settings.get(name) and (chosen := type_of(settings[name])) not in (known := registry.list_available()):
             raise InputError(
                 f"There is no {name} {chosen!r}. {suggestion(chosen, known)} "
                 "For one of your own, add --include-package NAME."
@@ -73,6 +76,22 @@ def _warn_of_misspelt_labels(rows: Sequence[Row]) -> None:
             logger.warning(
                 "%s: %r becomes a label of its own, with %d rows. Was %r meant?", where, label, count, near[0]
             )
+
+
+def _reader_for(settings: Mapping[str, Any]) -> str:
+    """The first reader that finds its columns in the training file: for a group claims come first."""
+    layouts: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
+    errors = []
+    for name in sorted(layouts, key=lambda name: (name == "fever") != ("views" in settings)):
+        sources = {key: settings[key] for key in ("bodies", "wiki")} if name == "fever" else {}
+        try:
+            layout = layouts[name](tuple((settings["columns"] or {}).items()), settings["encoding"], **sources)
+            next(layout.records(settings["train"]))
+            return name
+        except InputError as error:
+            errors.append(error)
+    # If one layout found its first column, its complaint is the one that matters.
+    raise next((error for error in errors if not isinstance(error, OtherLayout)), errors[0])
 
 
 def _with_labels_and_targets(plan: Plan) -> Plan:
@@ -127,6 +146,7 @@ def prepare(
     parsed = _overrides(overrides)
     settings = settings_file.read(source, changes)
     check_names(settings)
+    settings["reader"] = settings["reader"] or _reader_for(settings)
     plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages)))
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings["checkpoint_metric"], plan.task)

@@ -25,6 +25,8 @@ def locate(archive: str | Path) -> Path:
     """The archive itself, given a file, a URL, or the directory of a run or a chain."""
     if Path(archive, runs.ARCHIVE).is_file():
         return Path(archive, runs.ARCHIVE)
+    if Path(archive, runs.JOB).is_file():
+        raise InputError(f"{archive} has no {runs.ARCHIVE}. Finish it with --recover, or name one of its runs.")
     try:
         return Path(cached_path(str(archive)))
     except (OSError, ValueError) as error:
@@ -34,7 +36,7 @@ def locate(archive: str | Path) -> Path:
 def _parse(path: Path, name: str, contents: bytes) -> dict[str, Any]:
     try:
         return dict(json.loads(contents))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged: its {name} is not a JSON object. {WAY_OUT}") from error
 
 
@@ -52,10 +54,16 @@ def _read_members(path: Path, names: set[str]) -> dict[str, bytes]:
     return found
 
 
-def _asks_for_remote_code(config: Any) -> bool:
+def _dangers(config: Any) -> Iterator[str]:
+    """What in a config would run code that the user never imported, or load another, unchecked archive."""
     if isinstance(config, dict):
-        return bool(config.get("trust_remote_code")) or _asks_for_remote_code(list(config.values()))
-    return isinstance(config, list) and any(map(_asks_for_remote_code, config))
+        yield from (key for key in ("trust_remote_code", "_pretrained", "archive_file") if config.get(key))
+        # AllenNLP imports and calls whatever a dotted name points to.
+        if "." in str(config.get("type", "")):
+            yield f"the unregistered type {config['type']!r}"
+        config = list(config.values())
+    for value in config if isinstance(config, list) else ():
+        yield from _dangers(value)
 
 
 def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
@@ -66,10 +74,10 @@ def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
         return None
     card = runs.checked(_parse(path, runs.CARD, members[runs.CARD]), runs.ARCHIVE_FORMAT, path)
     # AllenNLP would evaluate the config as Jsonnet, which can read files. Ours is always plain JSON.
-    if _asks_for_remote_code(_parse(path, "config.json", members.get("config.json", b""))):
+    if danger := next(_dangers(_parse(path, "config.json", members.get("config.json", b""))), None):
         raise InputError(
-            f"{path} asks for trust_remote_code, which would run code from elsewhere. It was not loaded. "
-            "Ask its author for a model whose encoder transformers itself supports."
+            f"{path} asks for {danger}, which could run code from elsewhere. It was not loaded. Ask its author "
+            "for a model made only of registered parts and an encoder that transformers itself supports."
         )
     return card
 

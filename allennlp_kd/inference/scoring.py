@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from allennlp.data import Batch, Instance
-from allennlp.nn.util import move_to_device
 
 from allennlp_kd.inference.hardware import autocast
 from allennlp_kd.models.calibrated import CalibratedModel
@@ -19,12 +18,16 @@ def length_of(instance: Instance) -> int:
     return max(instance["tokens"].get_padding_lengths().values())
 
 
+def _on_gpu(value: Any, device: torch.device) -> Any:
+    """A copy from pinned memory does not wait for the steps that the GPU still has queued."""
+    if isinstance(value, dict):
+        return {key: _on_gpu(item, device) for key, item in value.items()}
+    return value.pin_memory().to(device, non_blocking=True) if isinstance(value, torch.Tensor) else value
+
+
 def tensors_of(instances: Sequence[Instance], device: torch.device) -> dict[str, Any]:
     tensors = Batch(instances).as_tensor_dict()
-    sources = tensors.pop("metadata")
-    if device.type != "cpu":
-        tensors = move_to_device(tensors, device)
-    return tensors | {"metadata": sources}
+    return tensors if device.type == "cpu" else _on_gpu(tensors, device)
 
 
 def batches_by_length(lengths: Sequence[int], pieces: int) -> list[list[int]]:

@@ -71,6 +71,10 @@ def p_value(p: Optional[float]) -> str:
     return "-" if p is None else f"{p:.3f}" if p >= 0.001 else "<0.001"
 
 
+def _p(p: float) -> str:
+    return f"p = {p:.3f}" if p >= 0.001 else "p < 0.001"
+
+
 def _kept(method: Method) -> str:
     def name(generation: int, run: Run) -> str:
         if "kept_student" in run.result:
@@ -79,7 +83,7 @@ def _kept(method: Method) -> str:
 
     kept = Counter(name(trial.best, trial.kept) for trial in method.trials)
     rule = method.trials[0].settings["select_on"]
-    listed = ", ".join(f"{model} in {count}" for model, count in kept.most_common()) + f" of {len(method.trials)} seeds"
+    listed = " and ".join(f"{model} ({count} of {len(method.trials)} seeds)" for model, count in kept.most_common())
     on = "the target domain's validation rows" if rule == "target" else "validation rows"
     return f"{method.name} kept {next(iter(kept)) if len(method.trials) == 1 else listed}, chosen on {on}."
 
@@ -89,10 +93,10 @@ def _verdict(comparison: Comparison) -> str:
     if seeds is None:
         noise = "beyond" if rows < LEVEL else "within"
         return (
-            f"That is {noise} the noise of the test rows (bootstrap p = {p_value(rows)}). With one seed, nothing "
+            f"That is {noise} the noise of the test rows (bootstrap {_p(rows)}). With one seed, nothing "
             "can be concluded about the method: another seed could move the result as much."
         )
-    tests = f"over seeds p = {p_value(seeds)}, over rows p = {p_value(rows)}"
+    tests = f"over seeds {_p(seeds)}, over rows {_p(rows)}"
     return f"That is {'beyond' if max(rows, seeds) < LEVEL else 'not shown to be beyond'} noise ({tests})."
 
 

@@ -21,6 +21,7 @@ def counts(rows):
 
 
 def test_splits_are_stratified_disjoint_and_announced(caplog):
+    caplog.set_level("INFO")
     split = parts(validation=None, test="split")
     assert counts(split["test"]) == [90, 45, 15]
     assert counts(split["validation"]) == pytest.approx([51, 25.5, 8.5], abs=0.5)

@@ -105,7 +105,7 @@ def test_a_groups_students_teach_one_lexical_student(group, tmp_path):
 
 def test_a_chain_runs_on_claims(stance, group, tmp_path):
     files = {part: group.settings[part] for part in ("train", "validation", "test")}
-    summary = stance.but(**files, reader="fnc").chain(tmp_path, 1)
+    summary = stance.but(**files).chain(tmp_path, 1)
     assert {"macro_f1", "f1_nei", "majority_accuracy", "teacher_ece"} <= summary["generations"][1]["test"].keys()
 
 

@@ -78,9 +78,7 @@ def test_balance_draws_evenly_for_training_rows_only(group, tmp_path):
 
 
 def test_a_group_runs_on_stance_data_with_unlabelled_rows(stance, tmp_path):
-    job = Job(CONFIGS / "gl_custom.jsonnet", stance.settings).but(
-        reader="stance", views=["lexical", "oa_ner"], unlabelled="augment"
-    )
+    job = Job(CONFIGS / "gl_custom.jsonnet", stance.settings).but(views=["lexical", "oa_ner"], unlabelled="augment")
     assert read_json(job.train(tmp_path) / "result.json")["students"]["oa_ner"].keys() >= {"f_micro", "macro_f1"}
 
 

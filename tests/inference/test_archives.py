@@ -66,7 +66,7 @@ def saved(value):
 
 
 @pytest.mark.parametrize("command", ["predict", "kd-predict"])
-@pytest.mark.parametrize("fault", ["code", "outside", "remote", "newer", "incomplete", "truncated", "flipped"])
+@pytest.mark.parametrize("fault", ["code", "outside", "remote", "path", "newer", "incomplete", "truncated", "flipped"])
 def test_a_bad_archive_is_refused_and_does_nothing(command, fault, archive, tmp_path):
     trap = tmp_path / "trap"
     changes, expected = {
@@ -77,6 +77,12 @@ def test_a_bad_archive_is_refused_and_does_nothing(command, fault, archive, tmp_
                 "config.json": files["config.json"].replace(b'"sides"', b'"trust_remote_code": true, "sides"')
             },
             "trust_remote_code",
+        ),
+        "path": (
+            lambda files: {
+                "config.json": json.dumps({"dataset_reader": {"type": "os.mkdir", "path": str(trap)}}).encode()
+            },
+            "unregistered type 'os.mkdir'",
         ),
         "newer": (lambda files: {"kd.json": b'{"format": 2}'}, "Install a newer"),
         "incomplete": (lambda files: {"weights.th": None}, "damaged"),

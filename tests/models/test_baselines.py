@@ -120,6 +120,18 @@ def test_linear_is_scikit_learns_regression_for_each_target(labels):
     assert probabilities_at(model.logits([Row(TEXT, group="unseen")]))[0] == pytest.approx(each.mean(axis=0), abs=1e-5)
 
 
+def test_linear_pools_rows_that_have_too_many_targets():
+    rows = [Row("so it is", f"t{i} {label}", label, group=f"t{i} {label}") for i in range(30) for label in STANCE]
+    model = Linear(Vocabulary(tokens_to_add={"labels": STANCE}))
+    model.fit(rows)
+    assert len(model.intercepts) == 1
+    assert model.logits([Row("so it is", f"new {x}", group=f"new {x}") for x in STANCE]).argmax(axis=1).tolist() == [
+        0,
+        1,
+        2,
+    ]
+
+
 @pytest.mark.parametrize("view", ["lexical", "supersense"])
 def test_decomposable_attention_aligns_bags_of_words(view, group, tmp_path):
     settings = {

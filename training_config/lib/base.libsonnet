@@ -3,7 +3,7 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
 
 {
   settings:: {
-    reader: 'stance',
+    reader: null,
     train: error 'Name the training file with --set train=FILE',
     validation: null,
     test: null,
@@ -70,7 +70,8 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
   },
 
   local s = $.settings,
-  local reader = registered(s.reader),
+  // A null reader is settled from the training file before anything is built.
+  local reader = registered(if s.reader == null then 'stance' else s.reader),
   local reads_claims = std.member(['fever', 'fnc'], reader.type),
   local student_type = registered(s.student).type,
 

@@ -2,7 +2,6 @@
 // Given a teacher, it trains one student of that teacher instead: so `kd-generations` distils the group.
 (import 'base.libsonnet') + {
   settings+:: {
-    reader: 'fever',
     views: ['lexical', 'oa_ner', 'figer_specific', 'figer_abstract'],
     label_weight: 2,
     consistency: 'mse',

@@ -1,6 +1,6 @@
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +21,8 @@ NGRAMS: tuple[dict[str, Any], ...] = (
     {"analyzer": "word", "ngram_range": (1, 2), "token_pattern": r"(?u)\b\w\w+\b|^\S"},
     {"analyzer": "char_wb", "ngram_range": (2, 5)},
 )
+MAX_TARGETS = 50
+"""With more, each has too few rows for a model of its own, and one model serves them all."""
 NEVER = -10.0
 """The logit of a label that a target's training rows lack."""
 
@@ -44,19 +46,27 @@ def _fit(texts: Sequence[str], gold: Sequence[int], labels: int, strength: float
     present = sorted(set(gold))
     intercepts[present] = 0.0
     if len(present) > 1:
-        fitted = LogisticRegression(C=strength, class_weight="balanced", max_iter=1000).fit(features, gold)
+        # scikit-learn 1.10 replaces C by its inverse.
+        penalty = {"alpha": 1 / strength} if "alpha" in LogisticRegression().get_params() else {"C": strength}
+        fitted = LogisticRegression(**penalty, class_weight="balanced", max_iter=1000).fit(features, gold)
         # With two labels, scikit-learn gives only the second one's logit.
         scored = present[-len(fitted.coef_) :]
         weights[:, scored], intercepts[scored] = fitted.coef_.T, fitted.intercept_
     return Regression(vectorizers, weights, intercepts)
 
 
-def _by_target(rows: Sequence[Row]) -> Iterator[tuple[str, list[int], list[str]]]:
+def _target(row: Row) -> str:
+    return (row.group or "").casefold()
+
+
+def _by_target(rows: Sequence[Row], targets: Collection[str]) -> Iterator[tuple[str, list[int], list[str]]]:
+    """Each target's positions and texts. Rows of any other target go under "". One model for all reads both texts."""
     positions = defaultdict(list)
     for position, row in enumerate(rows):
-        positions[(row.group or "").casefold()].append(position)
+        positions[_target(row) if _target(row) in targets else ""].append(position)
+    pooled = "" in targets or not targets
     for target, own in positions.items():
-        yield target, own, [rows[i].first if target else f"{rows[i].first} {rows[i].second}" for i in own]
+        yield target, own, [f"{rows[i].first} {rows[i].second}" if pooled else rows[i].first for i in own]
 
 
 @Model.register("tfidf_linear")
@@ -87,11 +97,12 @@ class Linear(Student):
         super()._load_from_state_dict(state, prefix, *args)
 
     def fit(self, rows: Sequence[Row]) -> None:
+        targets = set(map(_target, rows))
         gold = [self.vocab.get_token_index(row.label, "labels") for row in rows]
         labels = self.vocab.get_vocab_size("labels")
         fitted = {
             target: _fit(texts, [gold[i] for i in own], labels, self.strength)
-            for target, own, texts in _by_target(rows)
+            for target, own, texts in _by_target(rows, targets if len(targets) <= MAX_TARGETS else ())
         }
         names = {
             target: [v.get_feature_names_out().tolist() for v in own.vectorizers] for target, own in fitted.items()
@@ -121,7 +132,7 @@ class Linear(Student):
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         logits = np.zeros((len(rows), self.vocab.get_vocab_size("labels")), np.float32)
-        for target, own, texts in _by_target(rows):
+        for target, own, texts in _by_target(rows, self._regressions):
             if target in self._regressions:
                 logits[own] = self._regressions[target].logits(texts)
             else:
