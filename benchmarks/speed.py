@@ -199,6 +199,7 @@ def main():
     parser.add_argument("--size", type=json.loads, default={}, help=f"JSON that changes any of {STANDARD}")
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
         benchmark = Benchmark(Path(folder), (QUICK if args.quick else STANDARD) | args.size, args.seed)
         print(f"{processor(benchmark.device)}, {benchmark.precision}, torch {torch.__version__}\n{benchmark.size}")

@@ -32,6 +32,18 @@ install() {
     pip install --quiet --no-deps allennlp==2.10.1
 }
 
+# Each environment saves its own, since the stock transformers cannot read the hub's safetensors.
+make_encoder() {
+    python - <<'PYTHON'
+import pathlib, transformers
+words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pathlib.Path("examples/synthetic_stance.csv").read_text().lower().split()]
+words = list(dict.fromkeys(words))
+sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+transformers.BertModel(transformers.BertConfig(len(words), **sizes)).save_pretrained("encoder")
+pathlib.Path("encoder/vocab.txt").write_text("\n".join(words))
+PYTHON
+}
+
 for environment in "${environments[@]}"; do
     case $environment in
     stock) python=python3.10 ;;
@@ -48,8 +60,8 @@ for environment in "${environments[@]}"; do
         install "$environment"
         allennlp kd-init project
         cd project
-        # The stock transformers cannot read safetensors. ENCODER can name a folder with a pytorch_model.bin.
-        allennlp kd-generations examples/stance.jsonnet --generations 1 --set epochs=1 ${ENCODER:+--set "encoder=$ENCODER"}
+        make_encoder
+        allennlp kd-generations examples/stance.jsonnet --generations 1 --set epochs=1 --set encoder=encoder
         allennlp predict runs/stance/model.tar.gz examples/new_opinions.jsonl --silent --output-file predicted.jsonl
         [ "$(grep -c probabilities predicted.jsonl)" = 3 ]
     )

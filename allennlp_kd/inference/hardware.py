@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import platform
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Optional
 
@@ -49,6 +50,18 @@ def choose_precision(precision: str, device: torch.device) -> str:
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Optional[object]]:
     """Open one for each training step: its casts of the weights go stale at an update."""
     return contextlib.nullcontext() if precision == "fp32" else torch.autocast(device.type, DTYPES[precision])
+
+
+@contextlib.contextmanager
+def kernels_for(precision: str) -> Iterator[None]:
+    """In fp32 on x86, oneDNN does only GELU, and compiles and keeps a kernel for every number of tokens."""
+    enabled = torch.backends.mkldnn.enabled
+    if precision == "fp32" and platform.machine() in ("x86_64", "AMD64"):
+        torch.backends.mkldnn.enabled = False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = enabled
 
 
 def keep_freed_memory() -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from allennlp.data import Batch, Instance
 
-from allennlp_kd.inference.hardware import autocast
+from allennlp_kd.inference.hardware import autocast, kernels_for
 from allennlp_kd.models.calibrated import CalibratedModel
 
 PIECES_PER_BATCH = {"cpu": 2048, "cuda": 16384}
@@ -56,7 +56,7 @@ def score(
     logits = torch.zeros(len(instances), len(model.named_students()), len(model.labels), device=device)
     was_training = model.training
     model.eval()
-    with torch.no_grad(), autocast(device, precision):
+    with torch.no_grad(), kernels_for(precision), autocast(device, precision):
         for batch in batches[share[0] :: share[1]]:
             tensors = tensors_of([instances[position] for position in batch], device)
             logits[batch] = model.student_logits(tensors["tokens"], tensors["metadata"])

@@ -1,7 +1,6 @@
 """What `distillation` and `group_learning` share: students, a temperature, and their scores."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Optional
@@ -52,7 +51,8 @@ class CalibratedModel(Model):
         """From 0 at the first training step to 1 at the last. The trainer sets it."""
         self.register_buffer("temperature", torch.tensor(1.0, dtype=torch.float64))
         self.register_buffer("class_weights", torch.ones(len(self.labels)), persistent=False)
-        self._loss_parts: dict[str, list[torch.Tensor]] = defaultdict(list)
+        self._loss_sums: dict[str, torch.Tensor] = {}
+        self._batches_summed = 0
         self._evaluated: list[tuple[np.ndarray, Source]] = []
         self._announced: dict[str, float] = {}
 
@@ -115,8 +115,10 @@ class CalibratedModel(Model):
             if auxiliary := [output["auxiliary_loss"] for output in outputs if "auxiliary_loss" in output]:
                 parts["auxiliary_loss"] = torch.stack(auxiliary).sum()
                 parts["loss"] = parts["loss"] + parts["auxiliary_loss"]
+            # Summed in place: small tensors kept from every step would fragment the heap among the large ones.
             for name, value in parts.items():
-                self._loss_parts[name].append(value.detach())
+                self._loss_sums.setdefault(name, torch.zeros_like(value)).add_(value.detach())
+            self._batches_summed += 1
             return {"loss": parts["loss"]}
         kept = logits[:, self.kept]
         if label is not None:
@@ -143,10 +145,10 @@ class CalibratedModel(Model):
         if not reset:
             return {}
         try:
-            parts = {name: float(torch.stack(values).mean()) for name, values in self._loss_parts.items()}
+            parts = {name: float(total) / self._batches_summed for name, total in self._loss_sums.items()}
             return parts | (self._evaluation_scores() if self._evaluated else {}) | self._announced
         finally:
-            self._loss_parts, self._evaluated, self._announced = defaultdict(list), [], {}
+            self._loss_sums, self._batches_summed, self._evaluated, self._announced = {}, 0, [], {}
 
 
 def _stack(outputs: Sequence[dict[str, torch.Tensor]]) -> torch.Tensor:

@@ -143,7 +143,8 @@ class CalibratedTrainer(GradientDescentTrainer):
     def train(self) -> dict[str, Any]:
         hardware.keep_freed_memory()
         self.model.prepare(self.data_loader.labelled)
-        metrics = super().train()
+        with hardware.kernels_for(self.precision):
+            metrics = super().train()
         if self._primary:
             save_tensors(self.model.state_dict(), Path(self._serialization_dir, BEST))
         return metrics
