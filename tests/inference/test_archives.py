@@ -154,3 +154,16 @@ def test_a_blend_exports_its_encoder_with_the_encoders_scores(stance, tmp_path, 
         f"`f_micro` | {scores['validation']['f_micro']:.3f} | {scores['test']['f_micro']:.3f}"
         in (tmp_path / "model/README.md").read_text()
     )
+
+
+@pytest.mark.parametrize("model_type", ["distilbert", "modernbert", "roberta"])
+def test_other_families_of_encoder_train_and_export(model_type, stance, encoder, tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "cls_token_id": 2, "sep_token_id": 3}
+    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(world.vocabulary()), **sizes, **ids)
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "encoder")
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path / "encoder")
+    run = stance.but(encoder=tmp_path / "encoder", frozen_layers=1).train(tmp_path / "run")
+    world.run("kd-export", run, tmp_path / "model")
+    expected = api.load(run).predict(PAIRS[:1])[0]["probabilities"]
+    assert piped(tmp_path / "model", PAIRS[:1])[0] == pytest.approx(expected, abs=1e-4)
