@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 FAST_MODEL_TYPES = ("bert", "roberta", "xlm-roberta")
+
+POSITION_STEP, TOKEN_STEP = 8, 128
+"""oneDNN, which does bf16, compiles and keeps a kernel for every shape. Rounding up to these leaves few shapes."""
 
 
 class Dropout(torch.nn.Dropout):
@@ -40,13 +44,13 @@ def _attend(
     query, key, value = (
         x.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2) for x in (query, key, value)
     )
-    if attention.training or not hasattr(torch.nn.functional, "scaled_dot_product_attention"):
+    if attention.training or not hasattr(functional, "scaled_dot_product_attention"):
         # The fused kernel has no dropout on a CPU.
         scores = (query * query.size(-1) ** -0.5) @ key.transpose(-1, -2)
         scores += torch.zeros_like(mask, dtype=scores.dtype).masked_fill(~mask, -torch.inf)[:, None, None]
         context = attention.dropout(scores.softmax(-1)) @ value
     else:
-        context = torch.nn.functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        context = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
     return context.transpose(1, 2).flatten(2)
 
 
@@ -57,8 +61,14 @@ def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mas
     works out the first token alone, as the head reads no other.
     """
     base = classifier.base_model
-    real = mask.flatten().nonzero().squeeze(1)
-    lengths = mask.sum(1)
+    embedded, lengths = base.embeddings(input_ids=token_ids, token_type_ids=type_ids), mask.sum(1)
+    count = int(lengths.sum())
+    if torch.backends.mkldnn.enabled:
+        spare = -mask.size(1) % POSITION_STEP
+        embedded, mask = functional.pad(embedded, (0, 0, 0, spare)), functional.pad(mask, (0, spare))
+        count += -count % TOKEN_STEP
+    # The real tokens in their order, and then padding up to the count.
+    real = (~mask).flatten().byte().sort(stable=True).indices[:count]
 
     def padded(packed: torch.Tensor) -> torch.Tensor:
         return packed.new_zeros(mask.numel(), packed.size(1)).index_copy_(0, real, packed).view(*mask.shape, -1)
@@ -66,7 +76,7 @@ def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mas
     def packed(padded: torch.Tensor) -> torch.Tensor:
         return padded.flatten(0, 1).index_select(0, real)
 
-    hidden = packed(base.embeddings(input_ids=token_ids, token_type_ids=type_ids))
+    hidden = packed(embedded)
     for layer in base.encoder.layer:
         attention = layer.attention.self
         key, value = padded(attention.key(hidden)), padded(attention.value(hidden))

@@ -7,7 +7,10 @@ from allennlp_kd.models import fast_cpu
 
 @pytest.mark.parametrize("model_type", fast_cpu.FAST_MODEL_TYPES)
 @pytest.mark.parametrize("training", [False, True])
-def test_logits_and_gradients_equal_hugging_faces(model_type, training):
+@pytest.mark.parametrize("rounded_shapes", [False, True])
+def test_logits_and_gradients_equal_hugging_faces(model_type, training, rounded_shapes, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", rounded_shapes)
+    monkeypatch.setattr(fast_cpu, "TOKEN_STEP", 10)
     sizes = {
         "vocab_size": 30,
         "hidden_size": 16,
