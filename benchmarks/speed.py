@@ -184,10 +184,14 @@ class Benchmark:
         growth = (many.megabytes - few.megabytes) / (large - small)
         yield f"kd-predict {few}; on ten times the rows {many}: memory grows by {growth:.1f} times the file's growth"
         rows = StanceLayout().rows("data/am/train.csv")[: self.size["am_rows"]]
-        once, tenfold = (
-            self.train("am", **tiny | {"train": write_rows(self.folder / "am.csv", rows * n)}) for n in (1, 10)
-        )
+        once, tenfold = (self._epoch(tiny, rows * n) for n in (1, 10))
         yield f"An epoch of AM {once}; of ten times its rows {tenfold}: {tenfold.seconds / once.seconds:.1f} times"
+
+    def _epoch(self, settings, rows):
+        """Its time leaves out start-up and reading, which would flatter the ratio."""
+        whole = self.train("am", **settings | {"train": write_rows(self.folder / "am.csv", rows)})
+        hours, minutes, seconds = runs.read_json(self.folder / "am/metrics.json")["training_duration"].split(":")
+        return Cost(3600 * int(hours) + 60 * int(minutes) + float(seconds), whole.megabytes)
 
 
 def main():

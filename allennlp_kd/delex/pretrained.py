@@ -3,12 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from allennlp_kd.errors import InputError
 
 _PIECES_PER_BATCH = 1024
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' progress bars and its report of new and unused weights."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 def load_pretrained(name: str, auto_class: str, setting: str) -> tuple[Any, Any]:
@@ -19,7 +36,7 @@ def load_pretrained(name: str, auto_class: str, setting: str) -> tuple[Any, Any]
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         # Building a model may draw random numbers; a run must not depend on whether the cache was full.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), quietly():
             model, report = getattr(transformers, auto_class).from_pretrained(
                 source, output_loading_info=True, trust_remote_code=False
             )

@@ -8,6 +8,7 @@ from typing import Any, Optional
 
 import transformers
 
+from allennlp_kd.delex.pretrained import quietly
 from allennlp_kd.errors import InputError
 from allennlp_kd.readers import word_vectors
 
@@ -23,12 +24,9 @@ def archived(serialization_dir: Optional[str]) -> Optional[Path]:
 @contextmanager
 def loading(encoder: str | Path) -> Iterator[None]:
     """Silences transformers' report of the new head, and turns its failures into one message."""
-    log = transformers.utils.logging
-    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
-    log.set_verbosity_error()
-    log.disable_progress_bar()
     try:
-        yield
+        with quietly():
+            yield
     except InputError:
         raise
     # Each layer below (hub, tokenizers, safetensors) has exception types of its own.
@@ -39,10 +37,6 @@ def loading(encoder: str | Path) -> Iterator[None]:
             "Check the name and your connection, or name another hub model or a folder, such as "
             "--set encoder=sentence-transformers/all-MiniLM-L6-v2"
         ) from error
-    finally:
-        log.set_verbosity(verbosity)
-        if bars:
-            log.enable_progress_bar()
 
 
 def load_config(encoder: str | Path, **options: Any) -> Any:

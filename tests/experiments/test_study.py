@@ -16,7 +16,10 @@ def study_of(stance, folder, **keys):
 @pytest.mark.parametrize(
     ("name", "runs", "models"),
     # For each data set and seed, the ablation has generation 0, LSR, three chains of 3 and KD-T's 9.
-    [("ablation", 15, 3 * 20), ("bins", 9, 3 * 10), ("main", 30, 3 * 13), ("gl", 4, 4), ("gl_paper", 16, 16)],
+    [
+        *(("ablation", 15, 3 * 20), ("bins", 9, 3 * 10), ("main", 30, 3 * 13), ("gl", 4, 4), ("gl_paper", 16, 16)),
+        *(("ablation_covid19", 5, 20), ("ablation_samples", 4, 2 * 7), ("baselines_laptop", 10, 10)),
+    ],
 )
 def test_shipped_studies_share_generation_0(name, runs, models):
     trials = study.read(CONFIGS / f"studies/{name}.jsonnet", ["seeds=[7]", "max_instances=100"])
