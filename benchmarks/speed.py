@@ -35,7 +35,6 @@ from benchmarks import rivals
 TINY, MINILM = "google/bert_uncased_L-2_H-128_A-2", "sentence-transformers/all-MiniLM-L6-v2"
 STANDARD = {"encoder": MINILM, "rate": 1e-4, "epochs": 5, "rows": 1000, "bulk_rows": 20_000, "am_rows": 18_341}
 QUICK = {"encoder": TINY, "rate": 3e-4, "epochs": 2, "rows": 1000, "bulk_rows": 4000, "am_rows": 2000}
-VALIDATION_ROWS = 200
 
 
 class Cost(NamedTuple):
@@ -91,7 +90,7 @@ class Benchmark:
         self.device = hardware.choose_device()
         self.precision = hardware.choose_precision("auto", self.device)
         files = ("data/covid19/train.csv", "data/covid19/validation.csv", None)
-        self.parts = Selection(*files, size["rows"], VALIDATION_ROWS).parts(StanceLayout().rows, LabelSet(STANCE))
+        self.parts = Selection(*files, size["rows"], size["rows"] // 5).parts(StanceLayout().rows, LabelSet(STANCE))
         self.common = {"encoder": size["encoder"], "learning_rate": size["rate"], "test": None, "seed": seed}
         paths = {name: write_rows(folder / f"{name}.csv", rows) for name, rows in self.parts.items()}
         self.stance = self.common | paths | {"epochs": size["epochs"]}
@@ -151,7 +150,7 @@ class Benchmark:
         settings = self.common | {
             "epochs": 1,
             "max_instances": self.size["rows"],
-            "max_validation_instances": VALIDATION_ROWS,
+            "max_validation_instances": len(self.parts["validation"]),
         }
         # Fills the cache of tags, which is no part of training.
         self.train("tags", "gl_fever", **settings | {"encoder": TINY})

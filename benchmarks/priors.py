@@ -1,0 +1,43 @@
+"""What does `kd-predict --priors estimate` do to the scores in another domain?
+
+    python benchmarks/priors.py RUN... [--part target_validation]
+
+The priors are estimated from the very rows that are scored, without their labels.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+from allennlp_kd.inference import archive
+from allennlp_kd.metrics.class_mix import estimate_priors, under_priors
+from allennlp_kd.report import trials
+
+
+def scores(run, part):
+    """Accuracy and macro F1, as predicted and then under the estimated priors."""
+    rows, trained = run.predictions(part), np.array(archive.read_card(run.directory)["priors"])
+    adjusted = under_priors(rows.probabilities, trained, estimate_priors(rows.probabilities, trained))
+    return [
+        score
+        for predicted in (rows.predicted, adjusted.argmax(axis=1))
+        for score in (np.mean(predicted == rows.gold), f1_score(rows.gold, predicted, average="macro"))
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("directories", nargs="+", type=Path)
+    parser.add_argument("--part", default="target_test")
+    args = parser.parse_args()
+    for data in trials.load(args.directories)[0]:
+        for method in data.methods:
+            found = 100 * np.array([scores(trial.kept, args.part) for trial in method.trials])
+            cells = [f"{own.mean():.1f}" + (f" ± {own.std(ddof=1):.1f}" if len(own) > 1 else "") for own in found.T]
+            print("{}, {}: {} ({}); with estimated priors {} ({})".format(data.name, method.name, *cells))
+
+
+if __name__ == "__main__":
+    main()
