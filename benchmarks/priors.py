@@ -9,11 +9,12 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import f1_score
 
 from allennlp_kd.inference import archive
 from allennlp_kd.metrics.class_mix import estimate_priors, under_priors
+from allennlp_kd.metrics.classification import f1_by_label
 from allennlp_kd.report import trials
+from allennlp_kd.report.tables import spread
 
 
 def scores(run, part):
@@ -23,7 +24,7 @@ def scores(run, part):
     return [
         score
         for predicted in (rows.predicted, adjusted.argmax(axis=1))
-        for score in (np.mean(predicted == rows.gold), f1_score(rows.gold, predicted, average="macro"))
+        for score in (np.mean(predicted == rows.gold), f1_by_label(rows.gold, predicted, len(trained)).mean())
     ]
 
 
@@ -34,8 +35,7 @@ def main():
     args = parser.parse_args()
     for data in trials.load(args.directories)[0]:
         for method in data.methods:
-            found = 100 * np.array([scores(trial.kept, args.part) for trial in method.trials])
-            cells = [f"{own.mean():.1f}" + (f" ± {own.std(ddof=1):.1f}" if len(own) > 1 else "") for own in found.T]
+            cells = map(spread, zip(*(scores(trial.kept, args.part) for trial in method.trials), strict=True))
             print("{}, {}: {} ({}); with estimated priors {} ({})".format(data.name, method.name, *cells))
 
 
