@@ -66,6 +66,7 @@ KINDS: dict[str, Kind] = {
     "balance": FLAG,
     "evidence": _one_of("nearest", "first"),
     "evidence_sentences": COUNT,
+    "hearsay": SHARE | NULL,
     "unlabelled": TEXT | NULL,
     "unlabelled_ratio": POSITIVE,
     "unlabelled_held_out": FLAG,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Optional
 
+from allennlp_kd.data.hearsay import with_hearsay
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out, sample, text_key
@@ -31,6 +32,7 @@ class Selection:
     seed: int = 13
     target_validation: Optional[str] = None
     target_test: Optional[str] = None
+    hearsay: Optional[float] = None
 
     def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet) -> dict[str, list[Row]]:
         """Each part's rows, with their labels resolved. `read(path, part)` gives a file's rows."""
@@ -40,6 +42,8 @@ class Selection:
             train, held_out["test"] = self._split(train, TEST_SHARE, "test")
         if self.validation in (None, "split"):
             train, held_out["validation"] = self._split(train, VALIDATION_SHARE, "validation")
+        if self.hearsay:
+            train = with_hearsay(train, labels, self.hearsay, self.seed)
         self._require_every_label(train, labels, f"{self.train} has no training row")
         parts = {"train": sample(train, self.max_instances, self.seed, self.balance)}
         self._require_every_label(parts["train"], labels, f"max_instances={self.max_instances} leaves no row")

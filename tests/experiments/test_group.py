@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from allennlp_kd import api
+from allennlp_kd.data.labels import FNC
 from allennlp_kd.delex.tagging import Tagger
 from allennlp_kd.inference.archive import read_card
 from tests import world
@@ -77,6 +78,16 @@ def test_balance_draws_evenly_for_training_rows_only(group, tmp_path):
     assert len(read_lines(run / "predictions/validation.jsonl")) == len(skewed)
 
 
+def test_hearsay_teaches_labels_that_the_file_lacks(group, tmp_path):
+    rows = [row | {"evidence_source": "random"} for row in read_lines(group.settings["train"])]
+    file = write_lines(tmp_path / "rows.jsonl", [row for row in rows if row["label"] != "refutes"])
+    job = group.but(train=file, validation=file, test=None, labels=list(FNC))
+    assert "no training row labelled 'disagree' or 'discuss'" in job.failure(tmp_path / "plain")
+    run = job.but(hearsay=1).train(tmp_path / "run")
+    assert all(read_card(run)["training_rows"][label] for label in FNC)
+    assert {row["label"] for row in read_lines(run / "predictions/validation.jsonl")} == {"agree", "unrelated"}
+
+
 def test_a_group_runs_on_stance_data_with_unlabelled_rows(stance, tmp_path):
     job = Job(CONFIGS / "gl_custom.jsonnet", stance.settings).but(views=["lexical", "oa_ner"], unlabelled="augment")
     assert read_json(job.train(tmp_path) / "result.json")["students"]["oa_ner"].keys() >= {"f_micro", "macro_f1"}
@@ -92,6 +103,7 @@ def test_mistakes_are_named_before_training(group, tmp_path):
         ({"select_on": "target"}, "--set target_validation"),
         ({"consistency": "mes"}, "Did you mean 'mse'"),
         ({"labels": ["agree", "disagree", "discuss", "unrelated"]}, "could be discuss or unrelated"),
+        ({"hearsay": 0.5}, "--set labels=agree,disagree,discuss,unrelated"),
     ]:
         assert expected in group.but(**changes).failure(tmp_path / "run")
         assert not (tmp_path / "run").exists()

@@ -27,6 +27,7 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
     wiki: null,
     evidence: 'nearest',
     evidence_sentences: 2,
+    hearsay: null,
     // The other domain.
     target_validation: null,
     target_test: null,
@@ -95,6 +96,7 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
   rows(part):: {
     part: part,
     seed: s.data_seed,
+    [if reads_claims && s.hearsay != null then 'hearsay']: s.hearsay,
   } + {
     [name]: s[name]
     for name in [
