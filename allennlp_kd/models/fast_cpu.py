@@ -44,8 +44,8 @@ def _attend(
     query, key, value = (
         x.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2) for x in (query, key, value)
     )
-    if attention.training or not hasattr(functional, "scaled_dot_product_attention"):
-        # The fused kernel has no dropout on a CPU.
+    if attention.training or query.dtype == torch.bfloat16 or not hasattr(functional, "scaled_dot_product_attention"):
+        # On a CPU the fused kernel has no dropout, and is the slower of the two in bf16.
         scores = (query * query.size(-1) ** -0.5) @ key.transpose(-1, -2)
         scores += torch.zeros_like(mask, dtype=scores.dtype).masked_fill(~mask, -torch.inf)[:, None, None]
         context = attention.dropout(scores.softmax(-1)) @ value

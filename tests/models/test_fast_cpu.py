@@ -42,3 +42,16 @@ def test_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
     torch.manual_seed(1)
     assert dropout(ones).equal(first) and not first.equal(second)
     assert dropout.eval()(ones).equal(ones)
+
+
+def test_scoring_in_bf16_ignores_padding_and_stays_near_fp32():
+    config = transformers.BertConfig(
+        vocab_size=30, hidden_size=16, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.3
+    )
+    torch.manual_seed(0)
+    model = transformers.BertForSequenceClassification(config).eval()
+    mask, ids = torch.arange(9) < torch.tensor([[9], [2], [5]]), torch.randint(3, 30, (3, 9))
+    with torch.autocast("cpu", torch.bfloat16):
+        ours, repadded = (fast_cpu.logits(model, x, torch.zeros_like(ids), mask) for x in (ids, ids * mask))
+    assert ours.dtype == torch.bfloat16 and ours.equal(repadded)
+    torch.testing.assert_close(ours.float(), model(ids, attention_mask=mask.long()).logits, atol=0.05, rtol=0)
