@@ -1,6 +1,6 @@
 """Can FEVER's made-up evidence be told from gold evidence without reading its words?
 
-    python benchmarks/shortcuts.py [data/fever]
+    python benchmarks/shortcuts.py [data/fever] [--hearsay SHARE]
 
 A gradient-boosted classifier sees only length, sentence count and punctuation, on balanced classes.
 It is fitted on the training part and scored on the held-out ones. Chance is 50%.
@@ -9,12 +9,15 @@ It is fitted on the training part and scored on the held-out ones. Chance is 50%
 import argparse
 import random
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.evidence import sentences_of
+from allennlp_kd.data.hearsay import with_hearsay
+from allennlp_kd.data.labels import FNC, LabelSet
 from allennlp_kd.data.rows import Row
 
 MARKS = [*".,;:!?()[]\"'`-/", " ,", " .", "( ", " )", " - ", "-LRB-"]
@@ -32,11 +35,19 @@ def balanced(rows: list[Row], sources: tuple[str, ...]) -> tuple[list[list[float
     return list(map(features, made + gold)), [True] * len(made) + [False] * len(gold)
 
 
+def rewritten(rows: list[Row], share: float) -> list[Row]:
+    labels = LabelSet(FNC)
+    return with_hearsay([replace(row, label=labels.resolve(row)) for row in rows], labels, share, seed=0)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=Path("data/fever"))
-    folder = parser.parse_args().folder
-    parts = {name: ClaimLayout().rows(folder / f"{name}.jsonl") for name in ("train", "validation", "test")}
+    parser.add_argument("--hearsay", type=float, help="first rewrite this share of every part, as the setting does")
+    args = parser.parse_args()
+    parts = {name: ClaimLayout().rows(args.folder / f"{name}.jsonl") for name in ("train", "validation", "test")}
+    if args.hearsay:
+        parts = {name: rewritten(rows, args.hearsay) for name, rows in parts.items()}
     worst = 0.0
     print(f"{'gold against':<22}{'validation':>12}{'test':>12}")
     for sources in (("retrieved", "random"), ("retrieved",), ("random",)):
