@@ -65,6 +65,12 @@ def show_generations(summary: Mapping[str, Any]) -> None:
     ]
     names = (f"{part}\n{'ECE' if name == 'ece' else name}" for part, name in scores)
     show(["generation", "teacher's\nτ", *names, "own\nT", "time", ""], rows)
+    validation = {entry["generation"]: entry["validation"][headline] for entry in entries}
+    if max(validation.values()) > validation[summary["best_generation"]]:
+        print(
+            "Generation 0 scores higher, but a teacher with its own encoder, or one that needs a tagger, is not kept. "
+            "To use it anyway, take gen0/model.tar.gz."
+        )
 
 
 def show_records(records: Sequence[Mapping[str, Any]]) -> None:

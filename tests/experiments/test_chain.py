@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from allennlp_kd import api
+from allennlp_kd.commands.tables import show_generations
 from allennlp_kd.inference.archive import read_card
 from tests import world
 from tests.world import read_csv, read_json
@@ -94,6 +95,15 @@ def test_a_larger_teacher_is_never_the_kept_model(stance, tmp_path):
     teacher, student = (read_json(tmp_path / f"run/gen{n}/result.json")["parameters"] for n in (0, 1))
     assert teacher > 2 * student and summary["best_generation"] == 1
     assert [read_json(tmp_path / f"run/gen{n}/settings.json")["learning_rate"] for n in (0, 1)] == [0.001, 0.003]
+
+
+@pytest.mark.parametrize("lead", [-0.1, 0, 0.1])
+def test_the_table_explains_a_better_teacher_that_was_not_kept(chain, capsys, lead):
+    summary = read_json(chain / "summary.json") | {"best_generation": 1}
+    for entry in summary["generations"]:
+        entry["validation"]["f_micro"] = 0.5 if entry["generation"] else 0.5 + lead
+    show_generations(summary)
+    assert ("take gen0/model.tar.gz" in capsys.readouterr().out) == (lead > 0)
 
 
 def test_a_groups_students_teach_one_lexical_student(group, tmp_path):
