@@ -69,8 +69,9 @@ def test_a_model_trained_on_a_sample_and_a_split_predicts_every_row(stance, tmp_
     archive = job.train(tmp_path / "run") / "model.tar.gz"
     assert "No validation file" in capsys.readouterr().err
     assert len(predict(archive, file, "--use-dataset-reader")) == 120
-    alone, with_target = api.load(archive).predict(["keep it", ("keep it", "bike lanes")])
-    assert alone == with_target
+    # One row a call: on some processors, the last digits depend on a row's place in its batch.
+    model = api.load(archive)
+    assert model.predict(["keep it"]) == model.predict([("keep it", "bike lanes")])
 
 
 def test_evaluate_gives_the_runs_own_scores(chain, stance, capsys):
