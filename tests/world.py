@@ -129,6 +129,12 @@ def predict(archive, file, *flags):
     return read_lines(output)
 
 
+def piped(folder, pairs):
+    classify = transformers.pipeline("text-classification", str(folder), top_k=None, truncation=True)
+    results = classify([{"text": first, "text_pair": second} for first, second in pairs])
+    return [{item["label"]: item["score"] for item in result} for result in results]
+
+
 def probabilities(predictions):
     return [value for prediction in predictions for value in prediction["probabilities"].values()]
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from allennlp_kd import api
 from allennlp_kd.compat import archives
 from tests import world
-from tests.world import OPINIONS, STANCE, probabilities, read_json, write_csv, write_lines
+from tests.world import OPINIONS, STANCE, piped, probabilities, read_json, write_csv, write_lines
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -103,12 +103,6 @@ def test_old_torch_gets_an_unpickler_that_takes_only_tensors(tmp_path, monkeypat
     assert archives.load_tensors(good)["weight"].tolist() == [1, 1]
     with pytest.raises(Exception, match="mkdir is not a tensor"):
         archives.load_tensors(bad)
-
-
-def piped(folder, pairs):
-    classify = transformers.pipeline("text-classification", str(folder), top_k=None, truncation=True)
-    results = classify([{"text": first, "text_pair": second} for first, second in pairs])
-    return [{item["label"]: item["score"] for item in result} for result in results]
 
 
 PAIRS = [(row["text"], row["target"]) for row in OPINIONS[:8]] + [("keep it " * 200 + "now", "bike lanes")]
