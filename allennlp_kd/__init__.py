@@ -30,9 +30,13 @@ def _require_allennlp() -> None:
         )
 
 
+def _config_variables() -> dict[str, str]:
+    return importlib.import_module("allennlp_kd.experiments.configs").variables()
+
+
 def activate() -> None:
     """Repairs AllenNLP and registers the plugin's names. The import hook calls this; repeating it is safe."""
-    importlib.import_module("allennlp_kd.compat").repair()
+    importlib.import_module("allennlp_kd.compat").repair(_config_variables)
     for name in REGISTERING_PACKAGES:
         package = importlib.import_module(f"{__name__}.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):

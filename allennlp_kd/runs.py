@@ -1,5 +1,6 @@
 """The run directory: its formats, lock and atomic writes."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -23,11 +24,14 @@ JOB = "job.json"
 """Written first. It marks a directory as ours, and holds all that `--recover` must find unchanged."""
 RESULT = "result.json"
 """Written last. Only this says that a run has finished."""
+CHECKPOINT = "checkpoint.th"
 SUMMARY = "summary.json"
 STUDY = "study.json"
 TEACHER = "teacher.json"
 LINEAR = "linear.json"
 LOCK = ".lock"
+REPLACED = ".replaced"
+"""Where `--force` keeps the old run until the new one has finished."""
 PARTIAL = ".partial."
 
 
@@ -41,9 +45,31 @@ def atomic(path: str | Path) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
+        if path.is_file():
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def same_file(first: Path, second: Path) -> bool:
+    """Under any names: through links of either kind, or in another letter case where the disk ignores it."""
+    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether emptying `folder` would take `path` away, or a link that leads to it."""
+    steps = [path.absolute(), *path.absolute().parents]
+    holders = [path.resolve(), *(step.parent.resolve() for step in steps if step.is_symlink())]
+    return any(same_file(folder, above) for holder in holders for above in (holder, *holder.parents))
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def copy(source: Path, destination: Path) -> None:
@@ -113,7 +139,7 @@ def _differences(before: Any, now: Any, name: str = "") -> list[str]:
 
 
 def _contents(directory: Path) -> list[Path]:
-    return [entry for entry in directory.iterdir() if entry.name != LOCK and PARTIAL not in entry.name]
+    return [entry for entry in directory.iterdir() if entry.name not in (LOCK, REPLACED) and PARTIAL not in entry.name]
 
 
 def _require_usable(directory: Path, recover: bool, force: bool) -> None:
@@ -133,15 +159,30 @@ def _require_usable(directory: Path, recover: bool, force: bool) -> None:
         )
 
 
-def _clear(directory: Path) -> None:
-    # Marks of completion go first and the job last, so that a kill in between leaves an unfinished run.
-    for mark in directory.rglob(RESULT):
-        mark.unlink()
-    for entry in sorted(_contents(directory), key=lambda entry: entry.name == JOB):
-        if entry.is_dir() and not entry.is_symlink():
-            shutil.rmtree(entry)
-        else:
-            entry.unlink()
+def require_outside(inputs: Iterable[Path], directory: Path) -> None:
+    for path in inputs:
+        if is_inside(path, directory):
+            raise InputError(f"--force would delete {path}, which this run needs. Name another directory with -s.")
+
+
+def _set_aside(directory: Path) -> None:
+    shutil.rmtree(directory / REPLACED, ignore_errors=True)
+    (directory / REPLACED).mkdir()
+    # The job goes last, so that a kill in between leaves an unfinished run of ours.
+    for entry in sorted(_contents(directory), key=lambda entry: (entry.name == JOB, entry.name != RESULT)):
+        entry.rename(directory / REPLACED / entry.name)
+
+
+def _put_back(directory: Path) -> None:
+    """After a failure, the old run returns, unless the new one has work of its own to recover."""
+    old = directory / REPLACED
+    work = [file for name in (RESULT, CHECKPOINT) for file in directory.rglob(name) if old not in file.parents]
+    if (old / JOB).is_file() and not work:
+        for entry in _contents(directory):
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        for entry in sorted(old.iterdir(), key=lambda entry: entry.name != JOB):
+            entry.rename(directory / entry.name)
+        old.rmdir()
 
 
 @contextmanager
@@ -150,7 +191,7 @@ def claim(
     job: Mapping[str, Any],
     recover: bool = False,
     force: bool = False,
-    inputs: Iterable[str] = (),
+    inputs: Iterable[Path] = (),
 ) -> Iterator[None]:
     """Holds `directory` for one job. The lock is the kernel's, so it ends with the process.
 
@@ -159,9 +200,8 @@ def claim(
     job = json.loads(json.dumps({"format": FORMAT, **job}))
     if recover and force:
         raise InputError("--recover keeps the directory and --force empties it. Give only one of them.")
-    for path in inputs if force else ():
-        if directory.resolve() in Path(path).resolve().parents:
-            raise InputError(f"--force would delete {path}, which this run needs. Name another directory with -s.")
+    if force:
+        require_outside(inputs, directory)
     if not (directory / LOCK).exists():
         _require_usable(directory, recover, force)
     directory.mkdir(parents=True, exist_ok=True)
@@ -175,7 +215,7 @@ def claim(
     try:
         _require_usable(directory, recover, force)
         if force:
-            _clear(directory)
+            _set_aside(directory)
         if not (directory / JOB).is_file():
             write_json(directory / JOB, job)
         elif changes := _differences(read_json(directory / JOB), job):
@@ -186,5 +226,10 @@ def claim(
         for leftover in directory.rglob(f".*{PARTIAL}*"):
             leftover.unlink()
         yield
+        shutil.rmtree(directory / REPLACED, ignore_errors=True)
+    except Exception:
+        if force:
+            _put_back(directory)
+        raise
     finally:
         lock.release()

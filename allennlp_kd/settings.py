@@ -1,15 +1,12 @@
-"""Reads, checks and overrides the hidden `settings` object of a config."""
+"""What each setting takes."""
 
 import json
 import math
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
-
-import _jsonnet
 
 from allennlp_kd.errors import InputError, suggestion
 
@@ -91,7 +88,9 @@ KINDS: dict[str, Kind] = {
     "checkpoint_metric": TEXT,
     "checkpoint_seconds": NOT_NEGATIVE,
     "precision": _one_of("auto", "fp32", "bf16", "fp16"),
-    "device": Kind("auto or cpu or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(x)))),
+    "device": Kind(
+        "auto or cpu or mps or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(x)))
+    ),
     # Distillation and calibration
     "method": REGISTERED,
     "teacher": TEXT | NAMES | NULL,
@@ -114,50 +113,11 @@ KINDS: dict[str, Kind] = {
     "select_on": _one_of("source", "target"),
 }
 
-_HAS_SETTINGS = "std.isObject(file) && std.objectHasAll(file, 'settings')"
-
-SET_INSTEAD = {
-    "settings": "KEY",
-    "train_data_path": "train",
-    "validation_data_path": "validation",
-    "test_data_path": "test",
-}
-
 
 def shipped(folder: str) -> Path:
     """`training_config` or `examples`: inside an installed package, and beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder
-
-
-def evaluate(path: str | Path, expression: str, **values: Any) -> Any:
-    """A Jsonnet `expression` over `file`, the contents of `path`.
-
-    `values` go in as JSON, so that users' text stays text. An import is looked for beside the importing
-    file, then in the current directory, then among the shipped configs.
-    """
-    if not Path(path).is_file():
-        raise InputError(
-            f"There is no config {path}. Check the path, or copy the shipped configs here with: allennlp kd-init ."
-        )
-    quoted_path = json.dumps(str(Path(path).resolve()), ensure_ascii=False)
-    bindings = "".join(f"local {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in values.items())
-    try:
-        return json.loads(
-            _jsonnet.evaluate_snippet(
-                "settings",
-                f"local file = import {quoted_path};{bindings}{expression}",
-                jpathdir=[str(shipped("training_config").parent), str(Path.cwd())],
-                ext_vars={key: value for key, value in os.environ.items() if (key + value).isprintable()},
-            )
-        )
-    except RuntimeError as error:
-        trace = [line for line in str(error).strip().splitlines() if not line.lstrip().startswith("settings:")]
-        raise InputError("\n".join([f"{path} is not a valid config:", *trace[:4]])) from error
-
-
-def has_settings(path: str | Path) -> bool:
-    return evaluate(path, _HAS_SETTINGS)
 
 
 def _kind_of(name: str) -> Kind:
@@ -188,37 +148,7 @@ def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Kind]] 
     return changes
 
 
-def read(path: str | Path, changes: Optional[Mapping[str, Any]] = None) -> dict[str, Any]:
-    """The config's settings with `changes` applied, all checked."""
-    changes = json.loads(json.dumps(dict(changes or {}), default=os.fspath))
-    for name, value in changes.items():
-        _check(name, value)
-    both = "[std.objectFields(file.settings), (file + {settings+:: changes}).settings]"
-    known, settings = evaluate(path, f"if {_HAS_SETTINGS} then {both} else [[], null]", changes=changes)
-    if settings is None:
-        raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
-    for name, value in settings.items():
-        _check(name, value)
-        if name not in known:
-            raise InputError(f"The setting {name!r} does not apply to {path}. Leave it out, or use another config.")
-    return settings
-
-
-def _check(name: str, value: Any) -> None:
+def check(name: str, value: Any) -> None:
     kind = _kind_of(name)
     if not kind.accepts(value):
         raise InputError(f"The setting {name} is {json.dumps(value)}, and must be {kind.description}.")
-
-
-def config(path: str | Path, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The AllenNLP config that `settings` give."""
-    return evaluate(path, "file + {settings+:: changes}", changes=settings)
-
-
-def check_overrides(overrides: Mapping[str, Any]) -> None:
-    """`-o` cannot reach a hidden object, and data files are checked by way of the settings."""
-    for key in overrides:
-        first, _, rest = key.partition(".")
-        if first in SET_INSTEAD:
-            name = rest if first == "settings" and rest else SET_INSTEAD[first]
-            raise InputError(f"-o cannot change {key}. Use --set {name}=VALUE instead.")

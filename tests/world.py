@@ -69,31 +69,11 @@ def build_bert(folder, hidden=32, dropout=0.1, reverse_vocabulary=False):
         intermediate_size=2 * hidden,
         max_position_embeddings=128,
         hidden_dropout_prob=dropout,
+        attention_probs_dropout_prob=min(dropout, 0.1),
         initializer_range=0.1,
     )
     torch.manual_seed(0)
     transformers.BertModel(config).save_pretrained(folder)
-    return str(folder)
-
-
-def build_bertweet(folder):
-    """BERTweet's shape: a tokenizer in Python alone, 130 positions and padding id 1."""
-    folder.mkdir(parents=True)
-    characters = string.ascii_letters + string.digits + string.punctuation
-    (folder / "vocab.txt").write_text("".join(f"{c} 1\n{c}@@ 1\n" for c in characters) + "th@@ 1\n")
-    (folder / "bpe.codes").write_text("t h 1\n")
-    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertweetTokenizer"}')
-    config = transformers.RobertaConfig(
-        vocab_size=2 * len(characters) + 8,
-        hidden_size=16,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        intermediate_size=16,
-        max_position_embeddings=130,
-        type_vocab_size=1,
-        pad_token_id=1,
-    )
-    transformers.RobertaModel(config).save_pretrained(folder)
     return str(folder)
 
 

@@ -18,8 +18,10 @@ from allennlp_kd.errors import InputError, is_full_disk, os_error_behind
 from allennlp_kd.experiments import preflight
 from allennlp_kd.experiments.logs import speak_plainly
 from allennlp_kd.experiments.plan import Plan
+from allennlp_kd.inference.hardware import is_out_of_memory
 from allennlp_kd.readers.pair_reader import forget_files
 
+LESS_MEMORY = "Close other programs, use the device cpu, or in training lower batch_size or max_length."
 Action = Callable[[argparse.Namespace], Any]
 
 
@@ -43,7 +45,9 @@ def reporting_mistakes(action: Action) -> Action:
             # The reader, such as `head`, has what it wanted. Python would flush once more on its way out.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
-        except (OSError, RuntimeError) as error:
+        except (OSError, RuntimeError, MemoryError) as error:
+            if is_out_of_memory(error):
+                sys.exit(f"Error: out of memory ({str(error).partition('.')[0]}). {LESS_MEMORY}")
             if not (cause := os_error_behind(error)):
                 raise
             if is_full_disk(error):
@@ -84,7 +88,7 @@ def add_set(parser: argparse.ArgumentParser) -> None:
 
 
 def add_hardware(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"], help="where to run")
+    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda", "mps"], help="where to run")
     parser.add_argument(
         "--precision",
         default="auto",

@@ -7,9 +7,10 @@ from pathlib import Path
 from allennlp.commands import Subcommand
 
 from allennlp_kd.commands import base, tables
+from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.data.output import check_output, write_table
 from allennlp_kd.errors import InputError
-from allennlp_kd.inference import bulk, hardware
+from allennlp_kd.inference import archive, bulk, hardware
 from allennlp_kd.inference.classifier import Classifier
 
 
@@ -61,15 +62,12 @@ class BulkPredict(base.Command):
 
     def run(self, args: argparse.Namespace) -> None:
         outputs = [path for path in (args.output, args.shares) if path]
-        if len({path.resolve() for path in (args.file, *outputs)}) <= len(outputs):
-            raise InputError("FILE, --output and --shares must be different files, or one would replace another.")
+        check_outputs(outputs, [args.file], [archive.locate(args.archive)])
         for path in outputs:
             check_output(path)
         priors = _priors(args.priors)
         hardware.keep_freed_memory()
         classifier = Classifier.load(args.archive, args.device, args.precision)
-        if args.shares:
-            bulk.require_known_rows(classifier)
         layout = replace(classifier.reader.layout, encoding=args.encoding)
         predictions = bulk.Predictions(
             classifier,

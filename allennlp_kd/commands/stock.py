@@ -1,29 +1,47 @@
 """AllenNLP's `predict` and `evaluate`. For our archives they stay quiet and report bad input plainly."""
 
 import argparse
+import itertools
 import json
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from allennlp.commands import Subcommand, evaluate, predict
 from allennlp.common.file_utils import cached_path
+from allennlp.common.params import parse_overrides
 
 from allennlp_kd import runs
 from allennlp_kd.commands import base
 from allennlp_kd.data import tables
+from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments.logs import speak_plainly
-from allennlp_kd.inference import archive
+from allennlp_kd.inference import archive, hardware
 from allennlp_kd.inference.predictor import USE_READER
+
+
+def _check(args: argparse.Namespace) -> Optional[dict[str, Any]]:
+    """What is refused for any model. Returns the card, if the archive is one of ours."""
+    hardware.numbered_device(args.cuda_device)
+    # `evaluate` takes several files in each argument, with commas between them.
+    several = hasattr(args, "predictions_output_file")
+    inputs, *outputs = (
+        (given.split(",") if several else [given]) if given else []
+        for given in (args.input_file, args.output_file, getattr(args, "predictions_output_file", None))
+    )
+    if getattr(args, "auto_names", "NONE") != "NONE":
+        outputs += [[Path(file).with_suffix(suffix) for file in inputs] for suffix in (".outputs", ".preds")]
+    check_outputs(itertools.chain(*outputs), inputs, [archive.locate(args.archive_file), args.weights_file])
+    return archive.read_card(args.archive_file)
 
 
 def _for_our_archives(subparser: argparse.ArgumentParser, ours: base.Action) -> argparse.ArgumentParser:
     stock = subparser.get_default("func")
 
     def dispatch(args: argparse.Namespace) -> None:
-        if base.reporting_mistakes(lambda args: archive.read_card(args.archive_file))(args) is None:
+        if base.reporting_mistakes(_check)(args) is None:
             stock(args)
             return
         speak_plainly()
@@ -59,8 +77,6 @@ def _predict(args: argparse.Namespace) -> None:
     with archive.loading(args.archive_file):
         predictor = predict._get_predictor(args)
     output = args.output_file and Path(args.output_file)
-    if output and output.resolve() == Path(args.input_file).resolve():
-        raise InputError(f"--output-file would replace the input, {output}. Name another file.")
     # Bad input must not cost an earlier output. A device, such as /dev/stdout, cannot be replaced.
     replaceable = output and not output.is_symlink() and (output.is_file() or not output.exists())
     with runs.atomic(output) if replaceable else nullcontext(output) as path:
@@ -68,6 +84,7 @@ def _predict(args: argparse.Namespace) -> None:
 
 
 def _evaluate(args: argparse.Namespace) -> None:
+    args.overrides = {"data_loader": {"type": "held_out"}} | parse_overrides(args.overrides)
     print(json.dumps(evaluate.evaluate_from_args(args), indent=2))
 
 

@@ -1,13 +1,16 @@
 """`allennlp train`, with `--set` and a default directory for configs that have settings."""
 
 import argparse
+from pathlib import Path
 
 from allennlp.commands import Subcommand, train
+from allennlp.common import Params
 
-from allennlp_kd import runs, settings
+from allennlp_kd import runs
 from allennlp_kd.commands import base, tables
+from allennlp_kd.data.guards import files_named
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import preflight, run
+from allennlp_kd.experiments import configs, preflight, run
 from allennlp_kd.experiments.logs import speak_plainly
 
 
@@ -30,6 +33,13 @@ def _train(args: argparse.Namespace) -> None:
         print(f"The model, at temperature {result['temperature']:.2f}, is {directory / runs.ARCHIVE}")
 
 
+def _spare_inputs(args: argparse.Namespace) -> None:
+    """AllenNLP's own --force deletes the whole directory."""
+    if args.force:
+        config = Params.from_file(args.param_path, args.overrides).as_dict(quiet=True)
+        runs.require_outside(files_named([args.param_path, config]), Path(args.serialization_dir))
+
+
 def _is_ours(args: argparse.Namespace) -> bool:
     """A config that cannot be read is ours to report. One at a URL is AllenNLP's to fetch."""
     if args.set:
@@ -37,7 +47,7 @@ def _is_ours(args: argparse.Namespace) -> bool:
     if "://" in args.param_path:
         return False
     try:
-        return settings.has_settings(args.param_path)
+        return configs.has_settings(args.param_path)
     except InputError:
         return True
 
@@ -57,6 +67,7 @@ class Train(train.Train):
             elif args.serialization_dir is None:
                 subparser.error("the following arguments are required: -s/--serialization-dir")
             else:
+                base.reporting_mistakes(_spare_inputs)(args)
                 train.train_model_from_args(args)
 
         subparser.set_defaults(func=dispatch)

@@ -1,17 +1,22 @@
 """Makes AllenNLP 2.10.1 run on current torch and transformers. The only code that patches anything.
 
-Each repair switches on by looking for the feature that it replaces, so AllenNLP's own stack gets only the
-two that make archives safe to load.
+Each repair switches on by looking for the feature that it replaces, so AllenNLP's own stack gets only
+those that make archives safe to load and our configs readable.
 """
 
 import functools
+from collections.abc import Callable
 
-from allennlp_kd.compat import archives, imports, tokenizers
+from allennlp_kd.compat import archives, configs, imports, tokenizers, training
 
 
 @functools.cache
-def repair() -> None:
+def repair(variables: Callable[[], dict[str, str]]) -> None:
     imports.import_allennlp()
+    configs.offer_variables(variables)
+    training.drop_verbose_argument()
+    training.load_encoders_in_float32()
+    tokenizers.restore_build_inputs()
     tokenizers.drop_add_special_tokens_argument()
     tokenizers.restore_encode_plus()
     archives.extract_safely()

@@ -5,15 +5,15 @@ from typing import Any
 import transformers
 
 
-def _is_version_5() -> bool:
-    return not hasattr(transformers.PreTrainedTokenizerBase, "encode_plus")
+def is_version_5() -> bool:
+    return int(transformers.__version__.partition(".")[0]) >= 5
 
 
 def drop_add_special_tokens_argument() -> None:
     """`from_pretrained(add_special_tokens=...)` never had an effect, and is now an error."""
     from allennlp.common import cached_transformers
 
-    if not _is_version_5():
+    if not is_version_5():
         return
     get_tokenizer = cached_transformers.get_tokenizer
 
@@ -29,5 +29,18 @@ def restore_encode_plus() -> None:
     def encode_plus(self: Any, text: str, text_pair: Any = None, **options: Any) -> Any:
         return self(text, text_pair, **options)
 
-    if _is_version_5():
+    if is_version_5():
         transformers.PreTrainedTokenizerBase.encode_plus = encode_plus
+
+
+def restore_build_inputs() -> None:
+    """The `pretrained_transformer` indexer wraps each window of a long text in the tokenizer's special tokens."""
+
+    def build_inputs_with_special_tokens(self: Any, ids: list[int]) -> list[int]:
+        example = self("a", return_special_tokens_mask=True)
+        special = example["special_tokens_mask"]
+        start, end = special.index(0), len(special) - special[::-1].index(0)
+        return [*example["input_ids"][:start], *ids, *example["input_ids"][end:]]
+
+    if not hasattr(transformers.PreTrainedTokenizerBase, "build_inputs_with_special_tokens"):
+        transformers.PreTrainedTokenizerBase.build_inputs_with_special_tokens = build_inputs_with_special_tokens

@@ -60,9 +60,13 @@ class Bodies:
     def _beside(self) -> Optional[Path]:
         if self._stances is None:
             return None
-        files = [file for file in sorted(self._stances.parent.glob("[!.]*")) if "bodies" in file.name.lower()]
+        files = bodies_beside(self._stances)
         twins = [file for file in files if _family(file) == _family(self._stances)]
         return twins[0] if twins else files[0] if len(files) == 1 else None
+
+
+def bodies_beside(stances: Path) -> list[Path]:
+    return [file for file in sorted(stances.parent.glob("[!.]*")) if "bodies" in file.name.lower()]
 
 
 def _family(file: Path) -> str:

@@ -16,8 +16,6 @@ class SourceFile:
     sha256: Optional[str] = None
     sorted_rows_sha256: Optional[str] = None
     """For a CSV file whose copies differ in the order of their rows."""
-    size: Optional[int] = None
-    lines: Optional[int] = None
 
 
 @dataclass(frozen=True)
@@ -80,11 +78,13 @@ DATA_SETS = {
             ),
         ),
     ),
-    # We have no checksums of FEVER's own files, only their published sizes.
     "fever": DataSet(
         "https://fever.ai/download/fever",
         ("fever",),
-        (SourceFile("train.jsonl", lines=145_449), SourceFile("wiki-pages.zip", size=1_713_485_474)),
+        (
+            SourceFile("train.jsonl", "eba7e8f87076753f8494718b9a857827af7bf73e76c9e4b75420207d26e588b6"),
+            SourceFile("wiki-pages.zip", "4b06d95da6adf7fe02d2796176c670dacccb21348da89cba4c50676ab99665f2"),
+        ),
     ),
 }
 

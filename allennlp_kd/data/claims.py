@@ -13,6 +13,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
+import numpy as np
+
 from allennlp_kd.data.bodies import Bodies
 from allennlp_kd.data.headers import is_blank
 from allennlp_kd.data.layouts import LABEL_HEADERS, Layout, tidy
@@ -24,6 +26,8 @@ from allennlp_kd.errors import InputError
 logger = logging.getLogger(__name__)
 
 _WRITTEN_LIST = re.compile(r"""\s*\[\s*(["'\[{]|\]\s*$)""")
+_STRING = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "\"'")
+_PRINTED_ARRAY = re.compile(rf"\s*\[(?:\s*(?:{_STRING}))+\s*\]\s*")
 
 # Evidence is shared among many rows. It has its own cache, so that the claims don't push it out.
 _normal_evidence = lru_cache(maxsize=1 << 16)(normalise)
@@ -124,14 +128,19 @@ def require_evidence(rows: Sequence[Row]) -> None:
 
 def _parsed(cell: Any) -> Any:
     """A list that was saved into a spreadsheet's cell, as JSON or by pandas, is a list again."""
+    if isinstance(cell, np.ndarray):
+        return cell.tolist()
     if isinstance(cell, str) and _WRITTEN_LIST.match(cell):
+        # NumPy prints an array without commas, and Python would read its strings as one.
+        if _PRINTED_ARRAY.fullmatch(cell):
+            cell = f"[{', '.join(re.findall(_STRING, cell))}]"
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)
     return cell
 
 
-def _pieces(evidence: Any, where: str) -> list[str | Pointer]:
+def _pieces(evidence: Any, where: str, nested: bool = False) -> list[str | Pointer]:
     """The evidence's texts, and its pointers into Wikipedia, in order."""
     match _parsed(evidence):
         case str(text):
@@ -140,10 +149,11 @@ def _pieces(evidence: Any, where: str) -> list[str | Pointer]:
             return []
         case [int() | None, int() | None, str(page), int(line)]:
             return [pointer(page, line)]
-        case [str(), int() | str() as line, str(text), *_] if str(line).isdigit():
+        # Page, line and text. Outside a list of such, a line number in quotes is a sentence like the others.
+        case [str(), int() | str() as line, str(text), *_] if str(line).isdigit() and (nested or isinstance(line, int)):
             return [text]
         case [*items]:
-            return [piece for item in items for piece in _pieces(item, where)]
+            return [piece for item in items for piece in _pieces(item, where, nested=True)]
         case {"text": str(text)} | {"sentence": str(text)}:
             return [text]
         case dict():

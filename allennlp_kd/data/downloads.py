@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from allennlp_kd.data.catalog import SourceFile
 from allennlp_kd.errors import InputError
-from allennlp_kd.runs import atomic
+from allennlp_kd.runs import atomic, sha256_of
 
 _CHUNK_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 60
@@ -40,14 +40,7 @@ def download(base_url: str, expected: SourceFile, folder: Path) -> Path:
 
 def difference(path: Path, expected: SourceFile) -> Optional[str]:
     """How the file differs from the published one, as far as we can tell."""
-    if expected.size is not None and path.stat().st_size != expected.size:
-        return f"it has {path.stat().st_size:,} bytes, not {expected.size:,}"
-    if expected.lines is not None:
-        with path.open("rb") as file:
-            lines = sum(1 for line in file if line.strip())
-        if lines != expected.lines:
-            return f"it has {lines:,} lines, not {expected.lines:,}"
-    if expected.sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != expected.sha256:
+    if expected.sha256 and sha256_of(path) != expected.sha256:
         return "its checksum differs"
     if expected.sorted_rows_sha256 and sorted_rows_sha256(path) != expected.sorted_rows_sha256:
         return "the checksum of its rows differs"

@@ -121,3 +121,28 @@ def labels_in(rows: Sequence[Row]) -> tuple[str, ...]:
     if len(found) < 2:
         raise InputError(f"{file}: every label is {found[0]!r}. Add rows of a second label, or {choose}")
     return tuple(found)
+
+
+_AS_ENTAILMENT = {
+    **dict.fromkeys(("favor", "supports", "agree", "entails"), "entailment"),
+    **dict.fromkeys(("against", "refutes", "disagree", "contradicts"), "contradiction"),
+    **dict.fromkeys(("none", "nei"), "neutral"),
+}
+
+
+def _as_entailment(label: str) -> str:
+    key = header_key(label)
+    name = next((spellings[key] for spellings in _SPELLINGS.values() if key in spellings), key)
+    return _AS_ENTAILMENT.get(name, name)
+
+
+def matching_positions(labels: Sequence[str], others: Sequence[str]) -> Optional[list[int]]:
+    """For each label, where it stands among another model's, by name or by what it means for entailment.
+
+    None unless every label has a match of its own.
+    """
+    for key in (header_key, _as_entailment):
+        wanted, offered = list(map(key, labels)), list(map(key, others))
+        if len(set(wanted)) == len(wanted) and all(offered.count(name) == 1 for name in wanted):
+            return [offered.index(name) for name in wanted]
+    return None

@@ -5,7 +5,7 @@ import logging
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Optional
 
 from allennlp_kd.data.headers import Record, header_key, is_blank, unique_headers
-from allennlp_kd.data.parts import files_of, rows_in_part
+from allennlp_kd.data.parts import files_of, parts_marked, rows_in_part
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.tables import read_table
 from allennlp_kd.errors import InputError, suggestion
@@ -74,6 +74,23 @@ class Layout(ABC):
 
     def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
         return [row for _, row in self.records(path, part)]
+
+    def held_out_rows(self, path: str | Path, wanted: Sequence[str]) -> list[Row]:
+        """All rows, unless a `set` column or the names in a folder mark several parts: then the first `wanted` one."""
+        found = list(self.records(path))
+        marked = parts_marked(path, [tidy(self._fields(cells, row.where).get("set")) for cells, row in found])
+        if not marked:
+            return self.rows(path)
+        part = next(part for part in wanted if part in marked)
+        rows = self.rows(path, part)
+        logger.warning(
+            "%s holds several parts. Only its %d %s rows, of %d, are used.", path, len(rows), part, len(found)
+        )
+        return rows
+
+    def as_read(self, row: Row) -> Row:
+        """A row that another model's layout made, as this one would have made it."""
+        return row
 
     def with_texts(self, record: Mapping[str, Any], first: str, second: str) -> dict[str, Any]:
         """The record with other texts under its own headers, and without the offsets into its old ones."""

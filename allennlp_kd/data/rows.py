@@ -23,3 +23,5 @@ class Row:
     """`retrieved` or `random`, for evidence that was made for a claim which had none."""
     where: str = ""
     """The file and line, for messages."""
+    uncleaned: Optional[str] = None
+    """Where `first` has been cleaned, the text as it was before."""

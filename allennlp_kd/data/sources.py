@@ -12,7 +12,7 @@ from allennlp_kd.data.downloads import difference, download
 from allennlp_kd.data.fnc import prepare_fnc
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.runs import atomic
+from allennlp_kd.runs import atomic, is_inside
 
 __all__ = ["DATA_SETS", "fetch", "missing_hint"]
 
@@ -32,7 +32,9 @@ def fetch(name: str, to: Path, source: Optional[Path] = None) -> list[Path]:
             files = [download(data_set.url, file, folder / "downloads") for file in data_set.files]
         else:
             files = _copies(data_set, Path(source))
-        if any(file.parent.resolve() == folder.resolve() for file in files) and name in ("fever", "fnc"):
+        if name in ("fever", "fnc") and any(
+            is_inside(file, folder) and not is_inside(file, folder / "downloads") for file in files
+        ):
             raise InputError(f"Preparing {folder} would overwrite the files it is made from. Give another --to.")
         # A folder without its manifest is one whose preparation didn't finish.
         (folder / "manifest.json").unlink(missing_ok=True)

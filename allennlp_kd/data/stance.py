@@ -68,6 +68,7 @@ class StanceLayout(Layout):
             id=self._id(fields),
             group=target or None,
             where=where,
+            uncleaned=text if self.clean else None,
         )
 
     def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
@@ -75,6 +76,14 @@ class StanceLayout(Layout):
         if all(_STAND_IN.fullmatch(row.first) for row in rows):
             raise _only_stand_ins(rows[0].first, next(self.records(path))[0], rows[0].where)
         return rows
+
+    def as_read(self, row: Row) -> Row:
+        if self.clean == (row.uncleaned is not None):
+            return row
+        text, target = row.uncleaned or row.first, row.group or row.second
+        return replace(
+            row, first=self._cleaned(text), second=self._cleaned(target), uncleaned=text if self.clean else None
+        )
 
     def with_target(self, row: Row, name: str) -> Row:
         target = _target(name)

@@ -176,6 +176,8 @@ class Chain:
 
     def run(self, recover: bool = False, force: bool = False) -> dict[str, Any]:
         """Trains what is not finished, and returns what it writes as summary.json."""
+        if not (self.label or (recover and (self.directory / runs.JOB).is_file())):
+            preflight.check_effects(self.plan, bool(self._students))
         reader = preflight.check_models(self.plan)
         job = preflight.job(self.plan, "chain")
         with runs.claim(self.directory, job, recover, force, self.plan.inputs):

@@ -32,17 +32,21 @@ def _work(rank: int, threads: int, *arguments: Any) -> None:
     _train_worker(rank, *arguments)
 
 
+def check(block: Mapping[str, Any]) -> None:
+    devices, nodes = block.get("cuda_devices", []), block.get("num_nodes", 1)
+    if len(devices) * nodes < 2:
+        raise InputError('A distributed block needs two or more workers, as in {"cuda_devices": [0, 1]}; -1 is a CPU.')
+    check_for_gpu(devices)
+    if block.get("primary_port") is None and nodes > 1:
+        raise InputError("With several machines, the distributed block needs a primary_address and a primary_port.")
+
+
 def train(config: Mapping[str, Any], directory: Path, packages: Sequence[str], node_rank: int = 0) -> None:
     """As AllenNLP's `train_model` does, but that would also archive the whole group, and not atomically."""
     config = dict(config)
     block = dict(config.pop("distributed"))
     devices, nodes = block.pop("cuda_devices", []), block.pop("num_nodes", 1)
-    if len(devices) * nodes < 2:
-        raise InputError('A distributed block needs two or more workers, as in {"cuda_devices": [0, 1]}; -1 is a CPU.')
-    check_for_gpu(devices)
     address, port = block.pop("primary_address", "127.0.0.1"), block.pop("primary_port", None)
-    if port is None and nodes > 1:
-        raise InputError("With several machines, the distributed block needs a primary_address and a primary_port.")
     arguments = (
         max(1, torch.get_num_threads() // len(devices)),
         params(config),

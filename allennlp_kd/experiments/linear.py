@@ -53,7 +53,7 @@ def blended(plan: Plan, encoder: Classifier) -> Classifier:
         "linear_weight": weight,
     }
     return Classifier(
-        blend.to(model.temperature.device),
+        blend.moved_to(model.temperature.device),
         encoder.reader,
         encoder.config | {"model": config | {"student": parts}},
     )

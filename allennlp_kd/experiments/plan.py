@@ -1,6 +1,6 @@
 """A config with its settings: all that is needed to train one run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,10 @@ from allennlp.common import Params
 from allennlp.common.params import with_overrides
 from allennlp.data import DatasetReader
 
-from allennlp_kd import settings as settings_file
+from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import configs
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.readers.pair_reader import PairReader
@@ -35,6 +36,8 @@ class Plan:
     packages: tuple[str, ...] = ()
     """For distributed workers to import."""
     uses_target: Optional[bool] = None
+    config_files: Sequence[Path] = ()
+    """The source, and what it imports."""
 
     def vary(self, **changes: Any) -> "Plan":
         settings = self.settings | changes
@@ -43,7 +46,7 @@ class Plan:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        config = settings_file.config(self.source, self.settings)
+        config = configs.config(self.source, self.settings)
         try:
             config = with_overrides(config, self.overrides)
         except ValueError as error:
@@ -98,18 +101,6 @@ class Plan:
         return DistillationLoss.from_params(params(arguments | ({"temperature": temperature} if temperature else {})))
 
     @property
-    def inputs(self) -> list[str]:
-        """The files that the run reads."""
-        names = (
-            "train",
-            "validation",
-            "test",
-            "target_validation",
-            "target_test",
-            "bodies",
-            "wiki",
-            "unlabelled",
-            "encoder",
-        )
-        named = [self.settings[name] for name in names if self.settings.get(name)]
-        return [path for path in (str(self.source), *named, *self.teachers) if Path(path).exists()]
+    def inputs(self) -> list[Path]:
+        """The files that the run reads: its config, and whatever the settings or overrides name."""
+        return list(files_named([self.source, self.config_files, self.settings, self.overrides]))

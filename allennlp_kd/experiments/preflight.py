@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
 
+import transformers
 from allennlp.common import Registrable
 from allennlp.common.params import parse_overrides
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
-from allennlp_kd import settings as settings_file
+from allennlp_kd import runs
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.labels import labels_in
 from allennlp_kd.data.layouts import Layout, OtherLayout
@@ -22,10 +23,13 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.data.selection import overlap
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
+from allennlp_kd.experiments import configs, distributed
 from allennlp_kd.experiments.plan import Plan, params, type_of
 from allennlp_kd.inference import archive, hardware
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.consistency import ConsistencyLoss
 from allennlp_kd.models.methods import DistillationLoss
+from allennlp_kd.models.transformer import TransformerPair
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_reader import PairReader, read_rows
 from allennlp_kd.training.teacher import columns_for
@@ -51,7 +55,7 @@ def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(
             f"-o takes a JSON object, such as '{{\"trainer.patience\": 5}}', and got {overrides}."
         ) from error
-    settings_file.check_overrides(parsed)
+    configs.check_overrides(parsed)
     return parsed
 
 
@@ -115,25 +119,38 @@ def _check_teachers(plan: Plan) -> None:
     if plan.teachers and not plan.method.needs_teacher:
         raise InputError(f"The method {type_of(plan.settings['method'])} uses no teacher. Use --set teacher=null.")
     for teacher in plan.teachers:
-        card = archive.read_card(teacher)
-        if card is None:
-            raise InputError(
-                f"The teacher {teacher} was not made by allennlp_kd. Name the model.tar.gz of a finished run."
-            )
-        columns_for(plan.task.labels, card["labels"], teacher)
+        columns_for(plan.task.labels, Classifier.load(teacher, "cpu").labels, teacher)
 
 
 def _check_model(plan: Plan) -> PairReader:
-    encoder = plan.settings["encoder"]
     reader = DatasetReader.from_params(params(plan.config["dataset_reader"]))
-    longest = reader.pair_indexer and pretrained.longest_input(encoder)
-    if longest and plan.settings["max_length"] > longest:
-        raise InputError(f"The encoder {encoder} reads at most {longest} pieces. Use --set max_length={longest}.")
     if any(row.entities is None for rows in plan.parts.values() for row in rows):
         reader.tagger.check()
     vocab = Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})
-    Model.from_params(params(plan.config["model"]), vocab=vocab)
+    model = Model.from_params(params(plan.config["model"]), vocab=vocab)
+    encoders = (module for module in model.modules() if isinstance(module, transformers.PreTrainedModel))
+    longest = min(filter(None, map(pretrained.longest_input, encoders)), default=None)
+    if longest and reader.pair_indexer and reader.pair_indexer.max_length > longest:
+        raise InputError(
+            f"The encoder {plan.settings['encoder']} reads at most {longest} pieces. Use --set max_length={longest}."
+        )
+    if head := next((module.head for module in model.modules() if isinstance(module, TransformerPair)), None):
+        logger.info(head)
     return reader
+
+
+def check_effects(plan: Plan, has_students: bool) -> None:
+    """Refuses a setting that would silently do nothing."""
+    settings, claims = plan.settings, plan.task.kind == "verification"
+    learns = has_students or plan.teachers or (plan.is_group and len(settings["views"]) > 1)
+    for name, default, applies, where in (
+        ("unlabelled", None, learns, "with a teacher, or in a group"),
+        ("hearsay", None, claims, "to claims"),
+        ("evidence", "nearest", claims, "to claims"),
+        ("view", "lexical", type_of(settings["student"]) != "tfidf_linear", "to neural students"),
+    ):
+        if settings[name] != default and not applies:
+            raise InputError(f"The setting {name} would do nothing here: it applies only {where}. Leave it out.")
 
 
 def prepare(
@@ -144,16 +161,19 @@ def prepare(
 ) -> Plan:
     """The plan for a config, once its settings and data are found sound."""
     parsed = _overrides(overrides)
-    settings = settings_file.read(source, changes)
+    opened: list[Path] = []
+    settings = configs.read(source, changes, opened)
     check_names(settings)
     settings["reader"] = settings["reader"] or _reader_for(settings)
-    plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages)))
+    plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages), config_files=opened))
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings["checkpoint_metric"], plan.task)
     if settings["unlabelled"]:
         unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
         UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
     _check_teachers(plan)
+    if block := plan.config.get("distributed"):
+        distributed.check(block)
     return plan
 
 
@@ -205,11 +225,6 @@ def _digest(chunks: Iterable[bytes]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return _digest(iter(lambda: file.read(1 << 20), b""))
-
-
 def job(plan: Plan, kind: str) -> dict[str, Any]:
     """What `--recover` must find unchanged. Where and how often to save may change."""
     data = {
@@ -218,8 +233,10 @@ def job(plan: Plan, kind: str) -> dict[str, Any]:
         for name, rows in plan.parts.items()
     }
     if (unlabelled := plan.settings["unlabelled"]) and Path(unlabelled).is_file():
-        data["unlabelled"] = f"checksum {_file_digest(Path(unlabelled))}"
+        data["unlabelled"] = f"checksum {runs.sha256_of(Path(unlabelled))[:16]}"
     if plan.teachers:
-        data["teacher"] = "checksum " + " ".join(_file_digest(archive.locate(teacher)) for teacher in plan.teachers)
+        data["teacher"] = "checksum " + " ".join(
+            runs.sha256_of(archive.locate(teacher))[:16] for teacher in plan.teachers
+        )
     settings = {name: value for name, value in plan.settings.items() if name not in ("device", "checkpoint_seconds")}
     return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data}

@@ -15,7 +15,6 @@ from allennlp_kd import __version__, runs
 from allennlp_kd.data.rows import Row
 from allennlp_kd.experiments import linear
 from allennlp_kd.experiments.plan import Plan, params
-from allennlp_kd.inference import archive
 from allennlp_kd.inference.calibrate import calibrate
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.calibrated import CalibratedModel
@@ -64,8 +63,6 @@ def _card(plan: Plan, view: str) -> dict[str, Any]:
         "view": view,
         "targets": sorted({row.group for row in train if row.group}),
         "training_rows": {label: counts[label] for label in labels},
-        # Class weights make a model behave as if its labels were equally common.
-        "priors": [1 / len(labels) if plan.settings["balance"] else counts[label] / len(train) for label in labels],
         "settings": {name: plan.settings[name] for name in CARD_SETTINGS},
         "saw_held_out_text": bool(plan.settings["unlabelled"] and plan.settings["unlabelled_held_out"])
         and bool(plan.teachers or plan.is_group),
@@ -77,7 +74,7 @@ def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
     reader = DatasetReader.from_params(params(config["dataset_reader"]))
     alone = Distillation(model.vocab, model.named_students()[name], task=task.kind, scored_labels=task.scored_labels)
     alone.card = _card(plan, reader.views[0])
-    return Classifier(alone.to(model.temperature.device), reader, config)
+    return Classifier(alone.moved_to(model.temperature.device), reader, config)
 
 
 def _score_held_out(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
@@ -133,7 +130,7 @@ def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[s
         logits, speed = _score_held_out(plan, classifier)
     for part, own in logits.items():
         _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
-    archive.write(directory / runs.ARCHIVE, classifier.model, classifier.reader, classifier.config)
+    classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
 
     card, teacher = classifier.card, runs.read_json(directory / runs.TEACHER) if plan.teachers else {}
     scores = {part: dict(own) for part, own in card["scores"].items()}
@@ -183,5 +180,5 @@ def student_archives(plan: Plan, directory: Path) -> list[Path]:
         for name in missing:
             classifier = _alone(plan, model, name)
             calibrate(classifier, plan.parts["validation"])
-            archive.write(paths[name], classifier.model, classifier.reader, classifier.config)
+            classifier.save(paths[name], plan.parts["validation"])
     return [directory / runs.ARCHIVE, *paths.values()]

@@ -19,7 +19,6 @@ from allennlp_kd.experiments.logs import logging_to
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.experiments.publish import publish
 from allennlp_kd.inference import hardware
-from allennlp_kd.training.checkpointer import CHECKPOINT
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +32,8 @@ def _config(plan: Plan, label: str, runs_after: int) -> dict[str, Any]:
 def _train(plan: Plan, config: dict[str, Any], directory: Path) -> tuple[Model, dict[str, Any]]:
     if config.get("distributed"):
         distributed.train(config, directory, plan.packages)
-        device = hardware.choose_device(plan.settings["device"])
-        return Model.load(params(config), directory).to(device), runs.read_json(directory / "metrics.json")
+        device = hardware.numbered_device(config["distributed"]["cuda_devices"][0])
+        return Model.load(params(config), directory).moved_to(device), runs.read_json(directory / "metrics.json")
     remaining = params({key: value for key, value in config.items() if key != "distributed"})
     prepare_environment(remaining)
     loop = TrainModel.from_params(remaining, serialization_dir=str(directory), local_rank=0, ddp_accelerator=None)
@@ -61,7 +60,7 @@ def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: 
             gc.collect()
             result = publish(plan, directory, model, metrics)
         runs.write_json(directory / runs.RESULT, result | {"seconds": round(time.monotonic() - started, 1)})
-    (directory / CHECKPOINT).unlink(missing_ok=True)
+    (directory / runs.CHECKPOINT).unlink(missing_ok=True)
     return runs.read_json(directory / runs.RESULT)
 
 
@@ -76,6 +75,8 @@ def _only_temperature(plan: Plan) -> Plan:
 def train(plan: Plan, directory: Path, recover: bool = False, force: bool = False) -> dict[str, Any]:
     """What `allennlp train` does with one of our configs."""
     plan = _only_temperature(plan)
+    if not (recover and (directory / runs.JOB).is_file()):
+        preflight.check_effects(plan, has_students=False)
     reader = preflight.check_models(plan)
     for name in ("ensemble", "teacher_encoder"):
         if plan.settings[name] not in (1, None):

@@ -16,7 +16,7 @@ from allennlp.common.util import SigTermReceived
 from allennlp_kd import runs
 from allennlp_kd import settings as settings_file
 from allennlp_kd.errors import InputError, is_full_disk, suggestion
-from allennlp_kd.experiments import chain, preflight
+from allennlp_kd.experiments import chain, configs, preflight
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.report.names import data_name
 
@@ -81,10 +81,10 @@ def _slug(value: Any) -> str:
 
 
 def _trials_of(
-    entry: Mapping[str, Any], study: Mapping[str, Any], source: Path, changes: Mapping[str, Any]
+    entry: Mapping[str, Any], study: Mapping[str, Any], source: Path, changes: Mapping[str, Any], opened: list[Path]
 ) -> Iterator[Trial]:
     config = _find(entry["config"], source)
-    known = settings_file.read(config, entry.get("settings"))
+    known = configs.read(config, entry.get("settings"))
     # What the study or the command sets for all configs reaches those that have such a setting.
     shared, varied, forced = (
         {name: value for name, value in given.items() if name in known or name not in settings_file.KINDS}
@@ -94,9 +94,9 @@ def _trials_of(
     for values in itertools.product(*vary.values()):
         chosen = dict(zip(vary, values, strict=True))
         own = shared | entry.get("settings", {}) | chosen | forced
-        settings = settings_file.read(config, own)
+        settings = configs.read(config, own, opened)
         preflight.check_names(settings)
-        plan = Plan(config, settings)
+        plan = Plan(config, settings, config_files=opened)
         generations = entry.get("generations", study.get("generations", 0 if plan.is_group else 3))
         variant = [
             value if name == "method" and isinstance(value, str) else f"{name}_{_slug(value)}"
@@ -111,7 +111,8 @@ def _trials_of(
 
 def read(source: Path, assignments: Sequence[str] = ()) -> list[Trial]:
     """`assignments` are `--set` values: any setting, or the study's own `seeds` and `generations`."""
-    study = _checked(settings_file.evaluate(source, "file"), STUDY_KEYS, source)
+    opened = [source]
+    study = _checked(configs.evaluate(source, "file", opened), STUDY_KEYS, source)
     changes = settings_file.parse(assignments, {name: KINDS[name] for name in ("seeds", "generations")})
     if "seed" in changes:
         changes["seeds"] = [changes.pop("seed")]
@@ -120,7 +121,7 @@ def read(source: Path, assignments: Sequence[str] = ()) -> list[Trial]:
     trials: dict[Path, Trial] = {}
     for given in study["configs"]:
         entry = _checked({"config": given} if isinstance(given, str) else given, ENTRY_KEYS, source)
-        for trial in _trials_of(entry, study, source, changes):
+        for trial in _trials_of(entry, study, source, changes, opened):
             if trials.setdefault(trial.folder, trial) != trial:
                 raise InputError(
                     f"{source}: two different runs would share {trial.folder}. Give their entries a name each."
@@ -152,13 +153,14 @@ def run(
     force: bool = False,
 ) -> list[dict[str, Any]]:
     """Runs every trial that can be run, and returns the entries of study.json. A failed one has an `error`."""
-    if force:
-        preflight.check_models(preflight.prepare(trials[0].config, trials[0].changes, "", packages))
+    # A run that cannot start is only noted and passed over, which must not cost an earlier study.
+    for trial in {trial.folder.parent: trial for trial in trials}.values() if force else ():
+        preflight.check_models(preflight.prepare(trial.config, trial.changes, "", packages))
     entries: list[dict[str, Any]] = [
         {"directory": t.folder.as_posix(), "name": t.name, "finished": False} for t in trials
     ]
     counts, shared = runs_to_train(trials), chain.Shared()
-    inputs = {path for trial in trials for path in trial.plan.inputs}
+    inputs = (path for trial in trials for path in trial.plan.inputs)
     with runs.claim(directory, {"kind": "study"}, recover, force, inputs):
         for position, (trial, entry) in enumerate(zip(trials, entries, strict=True)):
             label = f"[{position + 1}/{len(trials)}] {trial.folder.as_posix()}/"

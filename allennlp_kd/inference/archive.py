@@ -16,6 +16,7 @@ from allennlp.common.meta import Meta
 from allennlp_kd import runs
 from allennlp_kd.compat.archives import WAY_OUT, opened
 from allennlp_kd.errors import InputError, is_full_disk
+from allennlp_kd.inference.hardware import is_out_of_memory
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student
 from allennlp_kd.readers.pair_reader import PairReader
@@ -70,11 +71,15 @@ def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
     """The card of one of our archives, once it is found fit to load. None for any other model."""
     path = locate(archive)
     members = _read_members(path, {runs.CARD, "config.json"})
+    if "config.json" not in members:
+        raise InputError(
+            f"{path} is not a model archive: it has no config.json. Name the model.tar.gz of a finished run."
+        )
     if runs.CARD not in members:
         return None
     card = runs.checked(_parse(path, runs.CARD, members[runs.CARD]), runs.ARCHIVE_FORMAT, path)
     # AllenNLP would evaluate the config as Jsonnet, which can read files. Ours is always plain JSON.
-    if danger := next(_dangers(_parse(path, "config.json", members.get("config.json", b""))), None):
+    if danger := next(_dangers(_parse(path, "config.json", members["config.json"])), None):
         raise InputError(
             f"{path} asks for {danger}, which could run code from elsewhere. It was not loaded. Ask its author "
             "for a model made only of registered parts and an encoder that transformers itself supports."
@@ -93,7 +98,7 @@ def loading(archive: str | Path) -> Iterator[None]:
             "--include-package NAME."
         ) from error
     except (OSError, RuntimeError) as error:
-        if is_full_disk(error):
+        if is_full_disk(error) or is_out_of_memory(error):
             raise
         raise InputError(f"{archive} is damaged: {str(error).splitlines()[0]}. {WAY_OUT}") from error
 
@@ -104,13 +109,16 @@ def _pack(folder: Path, path: Path) -> None:
     Weights hardly compress, and trying takes seconds for every generation, so gzip only stores them.
     """
     files = sorted(folder.iterdir(), key=lambda file: (file.name not in (runs.CARD, "config.json"), file.name))
-    with runs.atomic(path) as partial, tarfile.open(partial, "w:gz", compresslevel=0) as archive:
+    with tarfile.open(path, "w:gz", compresslevel=0) as archive:
         for file in files:
             archive.add(file, arcname=file.name)
 
 
 def write(path: Path, model: Distillation, reader: PairReader, config: dict[str, Any]) -> None:
-    """`config` must build `model` and `reader` again, and name nothing that is outside the archive."""
+    """`config` must build `model` and `reader` again, and name nothing that is outside the archive.
+
+    Use `Classifier.save`, which writes atomically and checks the result.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         runs.write_json(folder / runs.CARD, model.card | {"format": runs.ARCHIVE_FORMAT})

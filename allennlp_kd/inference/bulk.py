@@ -45,7 +45,14 @@ def with_targets(read: Callable[[Layout], Records], layout: Layout, targets: Seq
             yield record | {"target": target}, layout.with_target(row, target)
 
 
-def _given_priors(priors: Mapping[str, float], labels: Sequence[str]) -> np.ndarray:
+def _given_priors(priors: Any, labels: Sequence[str]) -> Optional[np.ndarray]:
+    """The shares of a dictionary or a pandas Series, in the order of `labels`."""
+    if priors is None or (isinstance(priors, str) and priors in ("", ESTIMATE)):
+        return None
+    try:
+        priors = {str(label).strip().lower(): float(share) for label, share in priors.items()}
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"The priors are {priors!r:.80}. Give {ESTIMATE!r}, or each label's share by name.") from None
     for label in priors:
         if label not in labels:
             raise InputError(f"The priors name {label!r}, which is no label of this model. {suggestion(label, labels)}")
@@ -64,9 +71,7 @@ class Predictions:
 
     def __init__(self, classifier: Classifier, read: Callable[[], Records], priors: Priors = None) -> None:
         self.classifier, self._read = classifier, read
-        given = _given_priors(priors, classifier.labels) if isinstance(priors, Mapping) else None
-        if isinstance(priors, str) and priors != ESTIMATE:
-            raise InputError(f"The priors are {priors!r}. Give {ESTIMATE!r}, or each label's share.")
+        given = _given_priors(priors, classifier.labels)
         positions: dict[Optional[str], int] = {}
         self._headers: set[str] = set()
         groups = []
@@ -77,7 +82,7 @@ class Predictions:
         for target in self._targets:
             classifier.warn_of_unseen(target)
         self._unshifted = self._score()
-        self.probabilities = self._shifted(given) if priors and groups else self._unshifted
+        self.probabilities = self._shifted(given) if groups and (given is not None or priors) else self._unshifted
 
     def _score(self) -> np.ndarray:
         logits = [np.zeros((0, len(self.classifier.labels)))]
@@ -88,7 +93,9 @@ class Predictions:
         return probabilities_at(np.concatenate(logits), self.classifier.temperature)
 
     def _shifted(self, priors: Optional[np.ndarray]) -> np.ndarray:
-        trained = np.array(self.classifier.card["priors"])
+        # Not the card's own priors: in earlier archives those are the training rows' mix of labels.
+        known = self.classifier.card["known_rows"]
+        trained = class_mix.reflected_priors(np.array(known["probabilities"]), np.array(known["gold"]))
         if priors is None:
             priors = class_mix.estimate_priors(self._unshifted, trained)
             listed = (f"{label} {share:.3f}" for label, share in zip(self.classifier.labels, priors, strict=True))
@@ -127,15 +134,18 @@ class Predictions:
             used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
             rows = self._unshifted[self._groups == position]
             found = class_mix.shares(rows, probabilities[used], gold[used])
+            if used is own and not found.supported:
+                found = class_mix.shares(rows, probabilities, gold)
+            if not found.supported:
+                logger.warning(
+                    "The shares%s are counted and not corrected: the rows are too few, or the model too weak, to tell "
+                    "how it errs. Run allennlp kd-calibrate on more labelled rows, or predict more rows.",
+                    f" of {target!r}" if target else "",
+                )
             for i, label in enumerate(labels):
                 values = {name: float(getattr(found, name)[i]) for name in ("counted", "corrected", "low", "high")}
-                yield {"target": target, "label": label, "rows": len(rows), **values}
-
-
-def require_known_rows(classifier: Classifier) -> None:
-    counts = np.bincount(classifier.card["known_rows"]["gold"], minlength=len(classifier.labels))
-    if not counts.all():
-        raise InputError(
-            f"Shares need to know the model's errors, and it was calibrated on no row labelled "
-            f"{classifier.labels[int(counts.argmin())]!r}. Run allennlp kd-calibrate on rows of every label."
-        )
+                at_zero = (
+                    "corrected to 0, the lowest possible" if values["corrected"] < 5e-4 < values["counted"] else ""
+                )
+                note = at_zero if found.supported else "not corrected"
+                yield {"target": target, "label": label, "rows": len(rows), **values, "note": note}

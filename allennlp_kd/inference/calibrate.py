@@ -8,12 +8,15 @@ from typing import Any, Optional
 
 import numpy as np
 
+from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
-from allennlp_kd.inference import archive
 from allennlp_kd.inference.classifier import Classifier, gold_of
 from allennlp_kd.metrics.abstention import threshold_for
 from allennlp_kd.metrics.calibration import fit_temperature, probabilities_at
+from allennlp_kd.metrics.class_mix import reflected_priors
+from allennlp_kd.models.blend import Blend
+from allennlp_kd.models.distillation import Distillation
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +36,7 @@ def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Opti
         "gold": gold[known].tolist(),
         "probabilities": probabilities[known].round(4).tolist(),
     }
+    classifier.card["priors"] = reflected_priors(probabilities, gold).tolist()
     classifier.card["abstention"] = None
     if wanted_accuracy:
         confidence = probabilities.max(axis=1)
@@ -53,14 +57,20 @@ def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Opti
     return logits
 
 
+def _with_calibration(scores: dict[str, Any], new: dict[str, float]) -> dict[str, Any]:
+    """The earlier figures of calibration belong to the earlier temperature."""
+    return {part: {k: v for k, v in own.items() if k != "ece"} for part, own in scores.items()} | {"calibration": new}
+
+
 def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optional[float] = None) -> dict[str, Any]:
     """Writes `source` anew as `output`, calibrated on the file `labelled`. Returns the scores before and after."""
     if wanted_accuracy is not None and not 0 < wanted_accuracy < 1:
         raise InputError(f"The wanted accuracy is {wanted_accuracy}, and must be between 0 and 1, such as 0.9.")
     if output.exists():
         raise InputError(f"{output} exists already, and is left as it is. Name a new file with --output.")
+    check_outputs([output], [labelled])
     classifier = Classifier.load(source)
-    given = classifier.reader.layout.rows(labelled)
+    given = classifier.reader.layout.held_out_rows(labelled, ("validation", "test"))
     rows = [replace(row, label=label) for row in given if (label := classifier.reader.labels.resolve(row))]
     if len({row.label for row in rows}) < 2:
         raise InputError(f"{labelled} has rows of fewer than two labels. Label a random sample of your rows.")
@@ -71,12 +81,21 @@ def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optio
     card, earlier = classifier.card, classifier.temperature
     logits = calibrate(classifier, rows, wanted_accuracy or (card.get("abstention") or {}).get("wanted_accuracy"))
     scores = classifier.scores(rows, logits)
-    # The earlier figures of calibration belong to the earlier temperature.
-    card["scores"] = {
-        part: {k: v for k, v in own.items() if k != "ece"} for part, own in card.get("scores", {}).items()
-    }
-    card["scores"]["calibration"] = scores
-    archive.write(output, classifier.model, classifier.reader, classifier.config)
+    card["scores"] = _with_calibration(card.get("scores", {}), scores)
+    if isinstance(blend := classifier.model.student, Blend):
+        # What is exported of a blend is its encoder, which needs a temperature of its own.
+        model = Distillation(
+            classifier.model.vocab,
+            blend.encoder,
+            task=classifier.model.task.kind,
+            scored_labels=classifier.model.task.scored_labels,
+        )
+        encoder = Classifier(model.moved_to(classifier.model.temperature.device), classifier.reader)
+        card["encoder_scores"] = _with_calibration(
+            card["encoder_scores"], encoder.scores(rows, calibrate(encoder, rows))
+        )
+        card["encoder_temperature"] = encoder.temperature
+    classifier.save(output, rows)
     return {
         "before": {"temperature": earlier, "ece": classifier.scores(rows, logits, earlier)["ece"]},
         "after": {"temperature": classifier.temperature, "ece": scores["ece"]},

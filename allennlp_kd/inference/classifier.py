@@ -9,6 +9,7 @@ import numpy as np
 from allennlp.data import Instance
 from allennlp.models.archival import load_archive
 
+from allennlp_kd import runs
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import archive, hardware
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 4096
 """Enough rows to find batches of equal length among, and few enough to keep memory flat."""
+ROWS_TO_CHECK = 32
 
 
 def gold_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
@@ -50,9 +52,26 @@ class Classifier:
         if archive.read_card(path) is None:
             raise InputError(f"{path} was not made by allennlp_kd. Name the model.tar.gz of a finished run.")
         with archive.loading(path):
-            loaded = load_archive(archive.locate(path), cuda_device=-1 if chosen.type == "cpu" else chosen.index)
+            loaded = load_archive(archive.locate(path))
         config = loaded.config.as_dict(quiet=True)
-        return cls(loaded.model, loaded.dataset_reader, config, hardware.choose_precision(precision, chosen))
+        return cls(
+            loaded.model.moved_to(chosen), loaded.dataset_reader, config, hardware.choose_precision(precision, chosen)
+        )
+
+    def save(self, path: Path, rows: Sequence[Row]) -> None:
+        """Writes the archive, but only if it gives this model's logits on some of `rows` once it is loaded again."""
+        rows = rows[:: len(rows) // ROWS_TO_CHECK + 1]
+        with runs.atomic(path) as partial:
+            archive.write(partial, self.model, self.reader, self.config)
+            reloaded = Classifier.load(partial, str(self.model.temperature.device), self.precision)
+            ours, theirs = self.logits(rows), reloaded.logits(rows)
+            if (wrong := ~np.isclose(ours, theirs, rtol=1e-4, atol=1e-4).all(axis=1)).any():
+                raise InputError(
+                    f"{path} was not written: loaded again, it disagrees with the trained model on {wrong.sum()} of "
+                    f"{len(rows)} rows, such as {rows[int(wrong.argmax())].where}. Its tokenizer or a part of its "
+                    "student does not survive being saved. Use another encoder or version of transformers, or "
+                    "for a student of your own, store all that it learns in buffers or in `save`."
+                )
 
     @property
     def card(self) -> dict[str, Any]:
@@ -74,6 +93,7 @@ class Classifier:
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         """Raw logits (rows, labels), through this model's own reader and tokenizer."""
+        rows = [self.reader.layout.as_read(row) for row in rows]
         chunks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
         logits = [self._logits(self.reader.instances(chunk)) for chunk in chunks]
         return np.concatenate(logits) if logits else np.zeros((0, len(self.labels)), np.float32)

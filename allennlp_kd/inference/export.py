@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
+from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.blend import Blend
+from allennlp_kd.models.checkpoints import output_layer
 from allennlp_kd.models.transformer import TransformerPair
+from allennlp_kd.readers import pretrained
 
 
 def _notes(classifier: Classifier) -> list[str]:
@@ -28,6 +31,8 @@ def _notes(classifier: Classifier) -> list[str]:
     notes = [f"This model needs input that is {' and '.join(steps)}. {produce}"] if steps else []
     if isinstance(classifier.model.student, Blend):
         notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
+        if "calibration" in card["scores"] and "encoder_temperature" not in card:
+            notes.append("Its recalibration is not part of this model. Run kd-calibrate again, and export the result.")
     if card.get("abstention"):
         notes.append("The archive's threshold for abstaining is not part of this model.")
     if card.get("saw_held_out_text"):
@@ -72,6 +77,7 @@ def export(archive: str, folder: Path) -> list[str]:
     """Writes the folder, whole or not at all, and returns what its user must know."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already, and is left as it is. Name a new or empty folder.")
+    check_outputs([folder], [])
     classifier = Classifier.load(archive, "cpu")
     student, temperature, scores = (
         classifier.model.student,
@@ -81,7 +87,7 @@ def export(archive: str, folder: Path) -> list[str]:
     if isinstance(student, Blend):
         student, temperature, scores = (
             student.encoder,
-            float(student.temperatures[0]),
+            classifier.card.get("encoder_temperature", float(student.temperatures[0])),
             classifier.card["encoder_scores"],
         )
     indexer = classifier.reader.pair_indexer
@@ -91,20 +97,23 @@ def export(archive: str, folder: Path) -> list[str]:
             "kd-predict with it, or train with --set student=transformer_pair."
         )
     model = student.transformer
-    linears = [module for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
-    last = [module for module in linears if module.out_features == len(classifier.labels)][-1]
     with torch.no_grad():
-        for parameter in last.parameters():
+        for parameter in output_layer(model).parameters():
             parameter /= temperature
     model.config.architectures = [type(model).__name__]
     indexer.tokenizer.model_max_length = indexer.max_length
+    folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch, "model")
         model.config.save_pretrained(str(staged))
-        indexer.tokenizer.save_pretrained(str(staged))
+        pretrained.save_tokenizer(indexer.tokenizer, staged)
         weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
-        save_file(weights, str(staged / "model.safetensors"), metadata={"format": "pt"})
+        # safetensors' own writer makes a file that only its owner can read.
+        (staged / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
         (staged / "README.md").write_text(_model_card(classifier, scores, temperature, folder) + "\n", encoding="utf-8")
-        staged.replace(folder)
+        # Windows renames nothing onto a folder, not even an empty one.
+        if folder.exists():
+            folder.rmdir()
+        staged.rename(folder)
     return _notes(classifier)

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Optional
@@ -17,6 +18,8 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 def choose_device(device: str = "auto") -> torch.device:
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", str(device)):
+        raise InputError(f"There is no device {device!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
     chosen = torch.device(device)
     if chosen.type == "cuda":
         if (chosen.index or 0) >= torch.cuda.device_count():
@@ -25,7 +28,18 @@ def choose_device(device: str = "auto") -> torch.device:
                 "Use the device auto or cpu, or install a CUDA build of PyTorch."
             )
         return torch.device("cuda", chosen.index or 0)
+    if chosen.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("The device 'mps' is not available: PyTorch sees no Apple GPU. Use the device auto or cpu.")
     return chosen
+
+
+def numbered_device(number: int) -> torch.device:
+    """AllenNLP numbers GPUs from 0, and calls the CPU -1."""
+    return choose_device("cpu" if number < 0 else f"cuda:{number}")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(re.search("out of memory|can't allocate memory", str(error)))
 
 
 def has_native_bf16(device: torch.device) -> bool:
@@ -37,6 +51,12 @@ def has_native_bf16(device: torch.device) -> bool:
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
+    if device.type == "mps":
+        if precision not in ("auto", "fp32"):
+            raise InputError(
+                f"An Apple GPU runs in fp32 only, and the precision is {precision}. Use the precision auto."
+            )
+        return "fp32"
     if precision == "fp16" and device.type != "cuda":
         raise InputError("The precision fp16 needs a GPU. Use the precision auto.")
     if precision != "auto":

@@ -10,7 +10,7 @@ from allennlp.data import Batch, Instance
 from allennlp_kd.inference.hardware import autocast, kernels_for
 from allennlp_kd.models.calibrated import CalibratedModel
 
-PIECES_PER_BATCH = {"cpu": 2048, "cuda": 16384}
+PIECES_PER_BATCH = {"cpu": 2048, "mps": 8192, "cuda": 16384}
 """On a CPU, larger batches fall out of the cache and run slower."""
 
 
@@ -22,7 +22,9 @@ def _on_gpu(value: Any, device: torch.device) -> Any:
     """A copy from pinned memory does not wait for the steps that the GPU still has queued."""
     if isinstance(value, dict):
         return {key: _on_gpu(item, device) for key, item in value.items()}
-    return value.pin_memory().to(device, non_blocking=True) if isinstance(value, torch.Tensor) else value
+    if not isinstance(value, torch.Tensor):
+        return value
+    return value.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else value.to(device)
 
 
 def tensors_of(instances: Sequence[Instance], device: torch.device) -> dict[str, Any]:

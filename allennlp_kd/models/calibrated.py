@@ -56,6 +56,11 @@ class CalibratedModel(Model):
         self._evaluated: list[tuple[np.ndarray, Source]] = []
         self._announced: dict[str, float] = {}
 
+    def moved_to(self, device: torch.device) -> "CalibratedModel":
+        # Apple's GPUs have no float64.
+        self.temperature = self.temperature.to(torch.float32 if device.type == "mps" else torch.float64)
+        return self.to(device)
+
     def named_students(self) -> dict[str, Model]:
         raise NotImplementedError
 

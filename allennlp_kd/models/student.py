@@ -23,6 +23,9 @@ class Student(Model):
     A student may also return `auxiliary_loss`, which is added to the training loss.
     """
 
+    reads = "pair"
+    """What the configs give it: the `pair` as word pieces, those with their `sides`, or only the raw `rows`."""
+
     def prepare(self, batches: Iterable[LabelledBatch]) -> None:
         """May look at the labelled training rows once, before the first step."""
 

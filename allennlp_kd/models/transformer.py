@@ -5,37 +5,44 @@ from pathlib import Path
 from typing import Any, Optional
 
 import torch
-import transformers
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.models import fast_cpu
+from allennlp_kd.models import checkpoints, fast_cpu
 from allennlp_kd.models.student import Student, only
 from allennlp_kd.readers import pretrained
 
 
-def load_transformer(auto_class: Any, encoder: str, serialization_dir: Optional[str], **options: Any) -> Any:
-    """Pretrained weights for training. In an archive only the shape: its own weights follow."""
-    folder = pretrained.archived(serialization_dir)
-    config = pretrained.load_config(folder or encoder, **options)
-    with pretrained.loading(folder or encoder):
-        if folder:
-            model = auto_class.from_config(config, trust_remote_code=False)
-        else:
-            model = auto_class.from_pretrained(
-                encoder, config=config, ignore_mismatched_sizes=True, trust_remote_code=False
-            )
-    fast_cpu.use_fast_dropout(model)
-    return model.float().train()
-
-
 def encoder_inputs(transformer: Any, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     inputs = {"input_ids": tensors["token_ids"], "attention_mask": tensors["mask"].long()}
-    has_segments = getattr(transformer.config, "type_vocab_size", 0) > 1
+    has_segments = getattr(transformer.config, "type_vocab_size", 0) > 1 or transformer.config.model_type == "xlnet"
     if has_segments and "token_type_ids" in inspect.signature(transformer.forward).parameters:
         inputs["token_type_ids"] = tensors["type_ids"]
     return inputs
+
+
+def classifier_logits(transformer: Any, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
+    """For each row of a padded batch, what a Hugging Face classifier gives for that row alone."""
+    inputs, config, mask = encoder_inputs(transformer, tensors), transformer.config, tensors["mask"]
+    token_ids = inputs["input_ids"]
+    # Packing needs the number of real tokens, for which a GPU would have to be waited for.
+    if token_ids.device.type == "cpu" and fast_cpu.supports(config):
+        return fast_cpu.logits(transformer, token_ids, inputs.get("token_type_ids", torch.zeros_like(token_ids)), mask)
+    if config.is_encoder_decoder:
+        # BART and T5 read the last end-of-text token, and refuse a batch whose rows have different numbers of it.
+        kinds = (token_ids == config.eos_token_id).sum(1)
+    elif getattr(config, "summary_type", None) in ("last", "mean"):
+        # XLNet's head would read padding.
+        kinds = mask.sum(1)
+    else:
+        return transformer(**inputs).logits
+    groups = [(kinds == kind).nonzero()[:, 0] for kind in kinds.unique()]
+    logits = [
+        transformer(**{key: value[rows, : mask[rows].sum(1).max()] for key, value in inputs.items()}).logits
+        for rows in groups
+    ]
+    return torch.cat(logits)[torch.cat(groups).argsort()]
 
 
 @Model.register("transformer_pair")
@@ -56,15 +63,8 @@ class TransformerPair(Student):
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, serialization_dir=serialization_dir, **kwargs)
-        labels = vocab.get_index_to_token_vocabulary("labels")
-        self.transformer = load_transformer(
-            transformers.AutoModelForSequenceClassification,
-            encoder,
-            serialization_dir,
-            id2label=dict(labels),
-            label2id={label: index for index, label in labels.items()},
-            problem_type="single_label_classification",
-        )
+        labels = [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
+        self.transformer, self.head = checkpoints.load_classifier(encoder, labels, serialization_dir)
         if freeze_embeddings or frozen_layers:
             embeddings = getattr(self.transformer.base_model, "embeddings", self.transformer.get_input_embeddings())
             embeddings.requires_grad_(False)
@@ -78,10 +78,4 @@ class TransformerPair(Student):
         self.transformer.config.save_pretrained(str(folder / pretrained.ARCHIVED))
 
     def forward(self, tokens: TextFieldTensors) -> dict[str, torch.Tensor]:
-        inputs = encoder_inputs(self.transformer, only(tokens))
-        token_ids = inputs["input_ids"]
-        # Packing needs the number of real tokens, for which a GPU would have to be waited for.
-        if token_ids.device.type == "cpu" and fast_cpu.supports(self.transformer.config):
-            type_ids = inputs.get("token_type_ids", torch.zeros_like(token_ids))
-            return {"logits": fast_cpu.logits(self.transformer, token_ids, type_ids, only(tokens)["mask"])}
-        return {"logits": self.transformer(**inputs).logits}
+        return {"logits": classifier_logits(self.transformer, only(tokens))}

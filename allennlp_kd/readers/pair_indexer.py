@@ -1,5 +1,6 @@
 """The one way of encoding a pair for a Hugging Face encoder."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Optional
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from allennlp.data import Token, TokenIndexer, Vocabulary
 
+from allennlp_kd.delex.pretrained import quietly
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.segments import text_of
 
@@ -37,10 +39,12 @@ class PairIndexer(TokenIndexer):
         self._padding_id = self.tokenizer.pad_token_id or 0
 
     def save(self, folder: Path) -> None:
-        self.tokenizer.save_pretrained(str(folder / pretrained.ARCHIVED))
+        pretrained.save_tokenizer(self.tokenizer, folder / pretrained.ARCHIVED)
 
     def _encode(self, first: str, second: str, **options: Any) -> Any:
-        return self.tokenizer(first, second or None, return_attention_mask=False, verbose=False, **options)
+        # A tokenizer written in Python, such as BERTweet's, warns of every pair that it cuts.
+        with nullcontext() if self.tokenizer.is_fast else quietly():
+            return self.tokenizer(first, second or None, return_attention_mask=False, verbose=False, **options)
 
     def is_cut(self, first: str, second: str) -> bool:
         return len(self._encode(first, second)["input_ids"]) > self.max_length

@@ -15,8 +15,6 @@ from allennlp_kd.compat.archives import load_tensors
 
 logger = logging.getLogger(__name__)
 
-CHECKPOINT = "checkpoint.th"
-
 
 def save_tensors(state: Any, path: Path) -> None:
     # Through a Python file, a full disk raises an OSError that says so.
@@ -33,7 +31,7 @@ class AtomicCheckpointer(Checkpointer):
 
     def __init__(self, serialization_dir: str, every_seconds: float = 60.0) -> None:
         super().__init__(serialization_dir)
-        self.path = Path(serialization_dir, CHECKPOINT)
+        self.path = Path(serialization_dir, runs.CHECKPOINT)
         self.every_seconds = every_seconds
         self.restored: dict[str, Any] = {}
         self._saved_at = time.monotonic()

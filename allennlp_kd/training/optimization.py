@@ -1,5 +1,6 @@
 """The optimizer, and learning-rate schedules as functions of progress from 0 to 1."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Optional
 
@@ -7,6 +8,8 @@ import torch
 from allennlp.training.optimizers import Optimizer, make_parameter_groups
 
 WARM_UP = 0.1
+HEAD = r"(classifier|classification_head|\bscore|sequence_summary|logits_proj)\."
+"""What Hugging Face's families call their heads: BERT's, BART's and T5's, GPT-2's, and XLNet's."""
 
 
 def linear(progress: float) -> float:
@@ -20,7 +23,7 @@ SCHEDULES: dict[str, Optional[Callable[[float], float]]] = {"constant": None, "l
 @Optimizer.register("fused_adamw")
 class FusedAdamW(Optimizer, torch.optim.AdamW):
     """Registered as `fused_adamw`. AdamW in one kernel where torch has one, with a rate of its own for every
-    parameter under a module named `classifier`: the head."""
+    parameter of the head."""
 
     def __init__(
         self,
@@ -29,8 +32,8 @@ class FusedAdamW(Optimizer, torch.optim.AdamW):
         head_lr: Optional[float] = None,
         weight_decay: float = 0.0,
     ) -> None:
-        has_head = any("classifier." in name for name, _ in model_parameters)
-        groups = [([r"classifier\."], {"lr": head_lr})] if head_lr and has_head else None
+        has_head = any(re.search(HEAD, name) for name, _ in model_parameters)
+        groups = [([HEAD], {"lr": head_lr})] if head_lr and has_head else None
         options: dict[str, Any] = {"fused": True} if torch.__version__ >= (2, 4) else {}
         super().__init__(
             make_parameter_groups(model_parameters, groups) or [{"params": []}],

@@ -54,6 +54,8 @@ class CalibratedTrainer(GradientDescentTrainer):
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
+        # AllenNLP knows only CUDA's devices by number, and takes an Apple GPU for the CPU.
+        self.cuda_device = self.model.temperature.device
         self.precision = hardware.choose_precision(precision, self.cuda_device)
         if self.precision == "fp16":
             self._scaler = torch.cuda.amp.GradScaler()
@@ -108,6 +110,7 @@ class CalibratedTrainer(GradientDescentTrainer):
     ) -> Trainer:
         if cuda_device is None:
             chosen = hardware.choose_device(device)
+            model.moved_to(chosen)
             cuda_device = chosen.index if chosen.type == "cuda" else -1
         if distributed and ddp_accelerator is None:
             ddp_accelerator = TorchDdpAccelerator(cuda_device=cuda_device, find_unused_parameters=True)

@@ -68,7 +68,8 @@ class UnlabelledRows(FromParams):
     def _made(self, count: int, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:
         mask = reader.pair_indexer.tokenizer.special_tokens_map.get("mask_token") if reader.pair_indexer else None
         rows = (train[position % len(train)] for position in range(count))
-        return [replace(row, first=without_some_words(row.first, self.word_rate, mask, generator)) for row in rows]
+        made = ((row, without_some_words(row.first, self.word_rate, mask, generator)) for row in rows)
+        return [replace(row, first=text, uncleaned=row.uncleaned and text) for row, text in made]
 
     def rows(self, reader: PairReader, parts: Mapping[str, Sequence[Row]], seed: int) -> list[Row]:
         generator, train = random.Random(seed), parts["train"]

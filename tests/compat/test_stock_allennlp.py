@@ -7,10 +7,11 @@ import sys
 
 import pytest
 import torch
+import transformers
 from allennlp.training import TrainerCallback
 from allennlp.training.optimizers import Optimizer
 
-from tests import world
+from tests import encoders, world
 from tests.world import OPINIONS, read_json, write_lines
 
 
@@ -85,9 +86,41 @@ def test_a_stock_classifier_can_be_a_student(stance, archive, encoder, tmp_path)
         },
         "seq2vec_encoder": {"type": "cls_pooler", "embedding_dim": 32},
     }
-    run = stance.but(student=student, teacher=archive).train(tmp_path / "run")
-    predictions = world.predict(run / "model.tar.gz", write_lines(tmp_path / "rows.jsonl", OPINIONS[:2]))
-    assert sum(world.probabilities(predictions)) == pytest.approx(2)
+    run = stance.but(student=student, teacher=archive, epochs=3, validations_per_epoch=1, teacher_weight=1).train(
+        tmp_path / "run"
+    )
+    rows = world.read_lines(run / "predictions/test.jsonl")
+    predictions = world.predict(run / "model.tar.gz", write_lines(tmp_path / "rows.jsonl", rows))
+    logits = (
+        torch.tensor([list(row["logits"].values()) for row in rows]) / read_json(run / "result.json")["temperature"]
+    )
+    assert world.probabilities(predictions) == pytest.approx(logits.softmax(1).flatten().tolist(), abs=1e-5)
+    first, last = (read_json(run / f"metrics_epoch_{n}.json")["training_teacher_loss"] for n in (0, 2))
+    assert last < 0.9 * first
+
+
+def test_a_stock_config_may_fold_long_text_start_from_half_precision_and_lower_its_rate(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    encoder = encoders.build(tmp_path / "encoder", "bert", torch.float16)
+    config = stock_config("classifier", encoder, tmp_path)
+    folding = {"type": "pretrained_transformer", "model_name": encoder, "max_length": 6}
+    config["dataset_reader"]["token_indexers"]["tokens"] = folding
+    config["model"]["text_field_embedder"]["token_embedders"]["tokens"] = folding
+    plateau = {
+        "type": "reduce_on_plateau",
+        "patience": 0,
+        "threshold_mode": "abs",
+        "threshold": 99,
+        "factor": 0.5,
+        "verbose": True,
+    }
+    config["trainer"] |= {"learning_rate_scheduler": plateau, "num_epochs": 3}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    world.run("train", tmp_path / "config.json", "-s", tmp_path / "run")
+    state = torch.load(tmp_path / "run/training_state_e3_b0.th")
+    assert state["optimizer"]["param_groups"][0]["lr"] == 0.01 / 4
+    assert {tensor.dtype for tensor in torch.load(tmp_path / "run/best.th").values()} == {torch.float32}
+    assert transformers.AutoTokenizer.from_pretrained(encoder).build_inputs_with_special_tokens([8, 9]) == [2, 8, 9, 3]
 
 
 def test_adamw_without_bias_correction_by_hand():

@@ -1,6 +1,8 @@
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from allennlp_kd.data.claims import ClaimLayout, require_evidence
@@ -103,3 +105,12 @@ def test_the_nearest_sentences_share_the_claims_rarer_words():
     sentences = ["The town met.", "The town voted.", "An otter swam.", "The town elected an otter."]
     assert nearest("Town elects otter", sentences, 3) == [sentences[3], sentences[2], sentences[0]]
     assert nearest("Bridge shut", sentences, 2) == sentences[:2]
+
+
+@pytest.mark.parametrize(
+    "sentences", [["The mill was sold.", "1", "It burned down."], ['It\'s "new".', "Two " * 30 + "more."]]
+)
+@pytest.mark.parametrize("saved", [list, json.dumps, repr, np.array, lambda x: str(np.array(x, dtype=object))])
+def test_a_list_of_sentences_is_whole_however_pandas_holds_or_saves_it(sentences, saved):
+    row = ClaimLayout().row({"claim": "A claim.", "evidence": saved(sentences)}, "here")
+    assert (row.sentences, row.second) == (tuple(sentences), " ".join(sentences))

@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 import threading
+import tracemalloc
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -138,3 +139,14 @@ def test_fever_is_prepared_from_its_official_files(tmp_path):
     supported, nei = ClaimLayout().rows(fetch("fever", tmp_path / "data", tmp_path)[0])
     assert supported.second == "Lorna Vale (born 1950) is a painter. It shows her work."
     assert (nei.second, nei.evidence_source) == (supported.second, "retrieved")
+
+
+def test_every_published_file_has_a_checksum_and_is_hashed_a_piece_at_a_time(tmp_path):
+    assert all(file.sha256 or file.sorted_rows_sha256 for data_set in DATA_SETS.values() for file in data_set.files)
+    large = bytes(30 << 20)
+    (tmp_path / "large").write_bytes(large)
+    expected = SourceFile("large", hashlib.sha256(large).hexdigest())
+    tracemalloc.start()
+    found, (_, peak) = difference(tmp_path / "large", expected), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found is None and peak < 5 << 20

@@ -1,9 +1,11 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
 from allennlp_kd import runs, settings
 from allennlp_kd.errors import InputError
+from allennlp_kd.experiments import configs
 from tests import world
 from tests.world import CONFIGS, OPINIONS, ROOT, read_json, write_csv
 
@@ -52,14 +54,14 @@ def test_overrides_of_settings_point_to_set(overrides, stance, tmp_path):
     "config", sorted(CONFIGS.glob("*.jsonnet")) + sorted(CONFIGS.glob("baselines/*.jsonnet")), ids=lambda p: p.stem
 )
 def test_every_shipped_config_has_sound_settings(config):
-    assert settings.config(config, settings.read(config))["model"]["type"] in ("distillation", "group_learning")
+    assert configs.config(config, configs.read(config))["model"]["type"] in ("distillation", "group_learning")
 
 
 def test_a_variant_is_one_line_from_any_folder_and_its_typos_are_caught(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     variant = tmp_path / "variant.jsonnet"
     variant.write_text("(import 'training_config/ckd_am.jsonnet') + { settings+:: { epochs: 3 } }")
-    assert settings.read(variant)["epochs"] == 3
+    assert configs.read(variant)["epochs"] == 3
     variant.write_text(variant.read_text().replace("epochs", "epoch"))
     assert "Did you mean 'epochs'" in world.failure("train", variant)
 
@@ -68,7 +70,7 @@ def test_set_values_are_json_and_text_stays_text():
     text = 'a\'b" + error "x" + \\ é 😀.csv'
     changes = settings.parse([f"train={text}", "test=null", "validation=2024", "labels=a,b", "learning_rate=3e-4"])
     assert changes == {"train": text, "test": None, "validation": "2024", "labels": ["a", "b"], "learning_rate": 3e-4}
-    assert settings.read(CONFIGS / "ckd_custom.jsonnet", changes)["train"] == text
+    assert configs.read(CONFIGS / "ckd_custom.jsonnet", changes)["train"] == text
 
 
 def test_a_run_is_never_overwritten_without_force(stance, encoder, tmp_path, monkeypatch):
@@ -122,3 +124,23 @@ def test_what_was_read_is_said_before_training(stance, tmp_path, capsys):
     ):
         assert expected in said
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"unlabelled": "augment"}, {"hearsay": 0.5}, {"evidence": "first"}, {"view": "oa_ner", "student": "tfidf_linear"}],
+)
+def test_a_setting_that_would_do_nothing_is_refused_by_name(changes, stance, tmp_path):
+    assert f"setting {next(iter(changes))} would do nothing" in stance.but(**changes).failure(tmp_path / "run")
+
+
+def test_jsonnet_is_given_a_configs_text_and_opens_no_file_itself(tmp_path, monkeypatch):
+    """On Windows it could not open a path with accents."""
+    (tmp_path / "José").mkdir()
+    config = tmp_path / "José/mine.jsonnet"
+    config.write_text("import 'training_config/ckd_am.jsonnet'")
+    read = Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path).replace(b"ckd_am", b"ckd_pstance"))
+    assert configs.read(config)["reader"] == "pstance"
+    config.write_text("import 'absent.libsonnet'")
+    assert "absent.libsonnet" in world.failure("train", config)

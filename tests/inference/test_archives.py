@@ -4,10 +4,10 @@ import os
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file
 
 from allennlp_kd import api
@@ -150,14 +150,42 @@ def test_a_blend_exports_its_encoder_with_the_encoders_scores(stance, tmp_path, 
     )
 
 
-@pytest.mark.parametrize("model_type", ["distilbert", "modernbert", "roberta"])
-def test_other_families_of_encoder_train_and_export(model_type, stance, encoder, tmp_path):
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
-    ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "cls_token_id": 2, "sep_token_id": 3}
-    config = transformers.AutoConfig.for_model(model_type, vocab_size=len(world.vocabulary()), **sizes, **ids)
-    transformers.AutoModel.from_config(config).save_pretrained(tmp_path / "encoder")
-    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(tmp_path / "encoder")
-    run = stance.but(encoder=tmp_path / "encoder", frozen_layers=1).train(tmp_path / "run")
-    world.run("kd-export", run, tmp_path / "model")
-    expected = api.load(run).predict(PAIRS[:1])[0]["probabilities"]
-    assert piped(tmp_path / "model", PAIRS[:1])[0] == pytest.approx(expected, abs=1e-4)
+def test_a_recalibrated_blend_exports_its_encoder_recalibrated(stance, tmp_path):
+    job, file = stance.but(epochs=4), write_csv(tmp_path / "mine.csv", OPINIONS[300:600])
+    for name, blend in (("blend", True), ("alone", False)):
+        world.run(
+            "kd-calibrate", job.but(blend=blend).train(tmp_path / name), file, "--output", tmp_path / f"{name}.tar.gz"
+        )
+    world.run("kd-export", tmp_path / "blend.tar.gz", tmp_path / "model")
+    before, after = (
+        api.load(tmp_path / name).predict(PAIRS[:1])[0]["probabilities"] for name in ("alone", "alone.tar.gz")
+    )
+    assert piped(tmp_path / "model", PAIRS[:1])[0] == pytest.approx(after, abs=1e-4) != before
+
+
+def test_an_export_fills_an_empty_folder_as_windows_must_and_others_can_read_it(archive, tmp_path, monkeypatch):
+    def windows_rename(source, destination):
+        assert not Path(destination).is_dir(), "Windows renames nothing onto a folder."
+        rename(source, destination)
+
+    rename = os.rename
+    monkeypatch.setattr(os, "rename", windows_rename)
+    monkeypatch.setattr(os, "replace", windows_rename)
+    (tmp_path / "model").mkdir()
+    world.run("kd-export", archive, tmp_path / "model")
+    assert (tmp_path / "model/model.safetensors").stat().st_mode == (tmp_path / "model/README.md").stat().st_mode
+
+
+def test_errors_blame_the_device_or_the_file_that_is_at_fault(archive, tmp_path, monkeypatch):
+    rows = write_lines(tmp_path / "rows.jsonl", OPINIONS[:1])
+    assert "'cuda:99' is not available" in world.failure("predict", archive, rows, "--cuda-device", 99)
+    with tarfile.open(tmp_path / "photos.tar.gz", "w:gz") as other:
+        other.add(rows)
+    assert "is not a model archive" in world.failure("predict", tmp_path / "photos.tar.gz", rows)
+
+    def exhausted(*arguments, **options):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", exhausted)
+    for command in (["predict", archive, rows], ["kd-predict", archive, rows, "--output", tmp_path / "out.csv"]):
+        assert world.failure(*command).startswith("Error: out of memory")

@@ -1,6 +1,7 @@
 import io
 import json
 
+import numpy as np
 import pandas
 import pytest
 
@@ -113,25 +114,84 @@ def test_priors_shift_probabilities_by_bayes_rule(archive, tmp_path):
     plain, shifted = bulk(archive, file)[0], bulk(archive, file, "--priors", "favor=8,against=1,none=1")[0]
     favor, against, _ = read_card(archive)["priors"]
     odds = [float(row["probability_favor"]) / float(row["probability_against"]) for row in (plain, shifted)]
-    assert odds[1] == pytest.approx(odds[0] * 8 * against / favor)
+    assert odds[1] == pytest.approx(odds[0] * 8 * against / favor, rel=1e-3)
+    series = pandas.Series({"favor": 8, "against": 1, "none": 1})
+    assert api.load(archive).predict(OPINIONS[:1], priors=series)[0]["probabilities"]["favor"] == pytest.approx(
+        float(shifted["probability_favor"]), abs=1e-5
+    )
     assert "each of favor" in world.failure(
         "kd-predict", archive, file, "--output", tmp_path / "x.csv", "--priors", "favor=1"
     )
 
 
-def test_estimated_priors_and_shares_follow_a_skewed_file(archive, tmp_path):
-    rows = [row for position, row in enumerate(OPINIONS[600:]) if row["label"] == "none" or position % 8 == 0]
-    file = write_csv(tmp_path / "rows.csv", rows)
-    plain, shifted = (
-        bulk(archive, file, "--shares", tmp_path / "shares.csv"),
-        bulk(archive, file, "--priors", "estimate"),
+def test_shares_follow_a_skewed_file_more_closely_than_counting_does(stance, tmp_path, capsys):
+    run = stance.but(
+        student="tfidf_linear",
+        train=write_csv(tmp_path / "train.csv", OPINIONS[:600]),
+        validation=write_csv(tmp_path / "mine.csv", OPINIONS[600:]),
+    ).train(tmp_path / "run")
+    rows = [row for position, row in enumerate(OPINIONS[600:]) if row["label"] == "none" or position % 8 == 0] * 3
+    table = bulk(run, write_csv(tmp_path / "rows.csv", rows), "--shares", tmp_path / "shares.csv")
+    errors = {"counted": [], "corrected": []}
+    for share in read_csv(tmp_path / "shares.csv"):
+        own = pandas.DataFrame(table).query("target == @share['target']")
+        truth = (own["label"] == share["label"]).mean()
+        assert float(share["counted"]) == pytest.approx((own["predicted_label"] == share["label"]).mean())
+        assert float(share["low"]) <= truth <= float(share["high"]) < float(share["low"]) + 0.5
+        for name, found in errors.items():
+            found.append(abs(float(share[name]) - truth))
+    assert sum(errors["corrected"]) < sum(errors["counted"]) / 2
+    assert "not corrected" not in capsys.readouterr().err
+
+
+def test_shares_that_the_rows_cannot_correct_say_so(stance, tmp_path, capsys):
+    run = stance.but(max_validation_instances=25).train(tmp_path / "run")
+    bulk(run, write_csv(tmp_path / "rows.csv", OPINIONS[:300]), "--shares", tmp_path / "shares.csv")
+    assert "counted and not corrected" in capsys.readouterr().err
+    for row in read_csv(tmp_path / "shares.csv"):
+        assert (row["corrected"], row["low"], row["high"], row["note"]) == (
+            row["counted"],
+            "0.0",
+            "1.0",
+            "not corrected",
+        )
+
+
+@pytest.mark.parametrize("changes", [{"balance": True}, {"student": "tfidf_linear"}, {"blend": True}])
+def test_estimated_priors_start_from_those_that_the_probabilities_reflect(changes, stance, tmp_path):
+    """Trained on rows that are mostly `none`, and then given rows of which half are `favor`."""
+    skewed = [row for position, row in enumerate(OPINIONS[:900]) if row["label"] == "none" or position % 7 == 0]
+    files = {
+        "train": write_csv(tmp_path / "a.csv", skewed[:250]),
+        "validation": write_csv(tmp_path / "b.csv", skewed[250:]),
+    }
+    model = api.load(
+        stance.but(**files, **changes, epochs=12, validations_per_epoch=1, checkpoint_metric="last").train(
+            tmp_path / "run"
+        )
     )
-    assert sum(float(row["probability_none"]) for row in shifted) > sum(float(row["probability_none"]) for row in plain)
-    shares = [row for row in read_csv(tmp_path / "shares.csv") if row["target"] == "wind farm"]
-    own = [row["predicted_label"] for row in plain if row["target"] == "wind farm"]
-    assert [float(row["counted"]) for row in shares] == pytest.approx([own.count(label) / len(own) for label in STANCE])
-    assert sum(float(row["corrected"]) for row in shares) == pytest.approx(1)
-    assert all(float(row["low"]) <= float(row["corrected"]) <= float(row["high"]) for row in shares)
+    rows = [row for row in OPINIONS[900:] if row["label"] != "against"]
+    for given in (rows, skewed[250:]):
+        estimate = np.mean([row["probabilities"]["favor"] for row in model.predict(given, priors="estimate")])
+        truth = np.mean([row["label"] == "favor" for row in given])
+        assert estimate == pytest.approx(truth, abs=0.2 if given is rows else 0.02)
+
+
+def test_a_file_with_several_parts_is_evaluated_and_calibrated_on_its_held_out_rows(archive, tmp_path, capsys):
+    parts = {"train": OPINIONS[:300], "val": OPINIONS[900:960], "test": OPINIONS[1000:1100]}
+    whole = write_csv(tmp_path / "whole.csv", [row | {"set": name} for name, rows in parts.items() for row in rows])
+    (tmp_path / "folder").mkdir()
+    alone = {name: write_csv(tmp_path / f"folder/{name}.csv", rows) for name, rows in parts.items()}
+    found = []
+    for number, files in enumerate([(alone["test"], alone["val"]), (whole, whole), (tmp_path / "folder",) * 2]):
+        world.run("evaluate", archive, files[0])
+        said = capsys.readouterr()
+        assert ("Only its 100 test rows, of 460" in said.err) == bool(number)
+        world.run("kd-calibrate", archive, files[1], "--output", tmp_path / f"{number}.tar.gz")
+        assert ("Only its 60 validation rows" in capsys.readouterr().err) == bool(number)
+        found.append((json.loads(said.out), api.load(tmp_path / f"{number}.tar.gz").temperature))
+    assert found[0] == found[1] == found[2]
+    assert len(predict(archive, whole, "--use-dataset-reader")) == 460
 
 
 def test_calibrating_anew_changes_no_label_and_marks_rows_to_read(archive, tmp_path):

@@ -4,7 +4,7 @@ from allennlp.common import Params
 from allennlp.data import Batch, DatasetReader, Vocabulary
 
 from allennlp_kd.data.rows import Row
-from tests import world
+from tests import encoders
 from tests.world import ROOT
 
 TOLKIEN = Row(
@@ -31,7 +31,7 @@ def indexed(rows, inner, view="lexical", vocab=None):
 
 @pytest.fixture(scope="module")
 def bertweet(tmp_path_factory):
-    return world.build_bertweet(tmp_path_factory.mktemp("encoders") / "bertweet")
+    return encoders.build(tmp_path_factory.mktemp("encoders") / "bertweet", "bertweet")
 
 
 @pytest.mark.parametrize("name", ["encoder", "bertweet"])
@@ -49,14 +49,6 @@ def test_a_long_pair_is_cut_as_hugging_face_cuts_it(name, view, name_as_read, re
     second = [piece for piece, side in zip(tensors["token_ids"][0], tensors["sides"][0], strict=True) if side == 2]
     assert second == tokenizer.encode(target, add_special_tokens=False)
     assert (tensors["token_ids"][1][-1], tensors["mask"][1][-1]) == (tokenizer.pad_token_id, False)
-
-
-def test_bertweets_shape_trains_at_full_length_and_refuses_more(stance, bertweet, tmp_path):
-    job = stance.but(encoder=bertweet)
-    assert "--set max_length=128" in job.but(max_length=130).failure(tmp_path / "run")
-    job.train(tmp_path / "run")
-    file = world.write_lines(tmp_path / "long.jsonl", [{"text": "the " * 600, "target": "bike lanes"}])
-    assert sum(world.probabilities(world.predict(tmp_path / "run/model.tar.gz", file))) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("kind", "key"), [("pair", "encoder"), ("pretrained_transformer", "model_name")])

@@ -153,3 +153,13 @@ def test_made_rows_lose_words_and_are_scored_as_they_are(stance, archive, tmp_pa
     assert len(made) == 96 and any("[MASK]" in text for text in made)
     assert len(set(made) - {row["text"] for row in OPINIONS}) > 60
     assert logits == pytest.approx(Classifier.load(archive, "cpu").logits(rows), abs=1e-5)
+
+
+@pytest.mark.parametrize("teacher_cleans", [False, True])
+def test_a_teacher_reads_the_text_in_its_own_way_and_not_its_students(teacher_cleans, stance, tmp_path):
+    rows = [row | {"text": f"#KeepIt {row['text']} https://example.org/page"} for row in OPINIONS[1000:1020]]
+    job = stance.but(test=write_csv(tmp_path / "test.csv", rows))
+    teacher = job.but(clean=teacher_cleans).train(tmp_path / "teacher")
+    student = job.but(clean=not teacher_cleans, teacher=teacher).train(tmp_path / "student")
+    own, taught = read_lines(teacher / "predictions/test.jsonl"), read_lines(student / "predictions/teacher_test.jsonl")
+    assert [row["logits"] for row in taught] == [pytest.approx(row["logits"], abs=1e-5) for row in own]

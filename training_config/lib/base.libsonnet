@@ -1,4 +1,5 @@
 // Defaults and wiring for every config. docs/configs.md describes each setting.
+local plugin = std.parseJson(std.extVar('allennlp_kd'));
 local registered(choice) = if std.isString(choice) then { type: choice } else choice;
 
 {
@@ -73,25 +74,18 @@ local registered(choice) = if std.isString(choice) then { type: choice } else ch
   local s = $.settings,
   // A null reader is settled from the training file before anything is built.
   local reader = registered(if s.reader == null then 'stance' else s.reader),
-  local reads_claims = std.member(['fever', 'fnc'], reader.type),
-  local student_type = registered(s.student).type,
-
-  // The students that read each side of the pair apart.
-  local reads_sides = std.member(['fnn', 'bice', 'tan', 'crossnet', 'tga', 'bert_ke', 'decomposable_attention_pair'], student_type),
+  // The plugin says what each registered reader and student needs, so that a user's own are wired like ours.
+  local reads_claims = std.member(plugin.claim_readers, reader.type),
+  local wiring = plugin.students[registered(s.student).type],
 
   // Parts for configs that build on this one.
-  student:: (
-    if std.member(['transformer_pair', 'bert_ke'], student_type)
-    then { encoder: s.encoder, freeze_embeddings: s.freeze_embeddings, frozen_layers: s.frozen_layers }
-    else if reads_sides then { encoder: s.encoder }
-    else {}
-  ) + registered(s.student),
+  student:: { [name]: s[name] for name in wiring.takes } + registered(s.student),
   indexer(view):: {
     type: 'delexicalized',
     view: view,
     indexer:
-      if student_type == 'tfidf_linear' then { type: 'single_id' }
-      else { type: 'pair', encoder: s.encoder, max_length: s.max_length, sides: reads_sides },
+      if wiring.reads == 'rows' then { type: 'single_id' }
+      else { type: 'pair', encoder: s.encoder, max_length: s.max_length, sides: wiring.reads == 'sides' },
   },
   rows(part):: {
     part: part,

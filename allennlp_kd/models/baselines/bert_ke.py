@@ -33,6 +33,7 @@ class KnowledgeEnhanced(TransformerPair):
     encoder learns to restore them beside the stance.
     """
 
+    reads = "sides"
     stance_words: torch.Tensor
 
     def __init__(

@@ -78,6 +78,7 @@ class Linear(Student):
     is stored as plain arrays: every target's features one after another, and their names as UTF-8 JSON.
     """
 
+    reads = "rows"
     ARRAYS = ("names", "idf", "weights", "intercepts")
 
     def __init__(self, vocab: Vocabulary, strength: float = 10.0) -> None:

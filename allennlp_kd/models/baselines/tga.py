@@ -8,8 +8,9 @@ from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.models.baselines.words import attention_weights, masked_mean
+from allennlp_kd.models.checkpoints import load_transformer
 from allennlp_kd.models.student import LabelledBatch, Student, only
-from allennlp_kd.models.transformer import encoder_inputs, load_transformer
+from allennlp_kd.models.transformer import encoder_inputs
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_indexer import FIRST, SECOND
 
@@ -25,6 +26,7 @@ class TopicGroupedAttention(Student):
     by scaled attention, which of the target's words matter. The centroids stay fixed.
     """
 
+    reads = "sides"
     centroids: torch.Tensor
     idf: torch.Tensor
 

@@ -8,9 +8,9 @@ import transformers
 from allennlp.data import TextFieldTensors, Vocabulary
 
 from allennlp_kd import runs
+from allennlp_kd.models.checkpoints import load_transformer
 from allennlp_kd.models.fast_cpu import Dropout
 from allennlp_kd.models.student import Student, only
-from allennlp_kd.models.transformer import load_transformer
 from allennlp_kd.readers import pretrained, word_vectors
 from allennlp_kd.readers.pair_indexer import FIRST, SECOND
 
@@ -56,6 +56,8 @@ class WordLevel(Student):
 
     Reads the `pair` indexer's output with `sides`.
     """
+
+    reads = "sides"
 
     def __init__(
         self, vocab: Vocabulary, encoder: str, dropout: float = 0.5, serialization_dir: Optional[str] = None

@@ -1,0 +1,119 @@
+"""Evaluates Jsonnet configs, and reads their hidden `settings` object."""
+
+import functools
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Optional
+
+import _jsonnet
+from allennlp.common.from_params import infer_constructor_params
+from allennlp.data import DatasetReader
+from allennlp.models import Model
+
+from allennlp_kd.errors import InputError
+from allennlp_kd.settings import check, shipped
+
+_HAS_SETTINGS = "std.isObject(file) && std.objectHasAll(file, 'settings')"
+
+SET_INSTEAD = {
+    "settings": "KEY",
+    "train_data_path": "train",
+    "validation_data_path": "validation",
+    "test_data_path": "test",
+}
+
+
+STUDENT_SETTINGS = {"encoder": str, "freeze_embeddings": bool, "frozen_layers": int}
+"""A student is given those of these settings that its constructor takes, with this type."""
+
+
+@functools.cache
+def _wiring_of(student: type) -> dict[str, Any]:
+    parameters = infer_constructor_params(student)
+    taken = [
+        name for name, kind in STUDENT_SETTINGS.items() if name in parameters and parameters[name].annotation is kind
+    ]
+    return {"takes": taken, "reads": getattr(student, "reads", "pair")}
+
+
+def variables() -> dict[str, str]:
+    """What `base.libsonnet` must know of the registered readers and students, those of users included."""
+    readers, students = (base._registry[base].items() for base in (DatasetReader, Model))
+    facts = {
+        "claim_readers": [name for name, (reader, _) in readers if getattr(reader, "task", None) == "verification"],
+        "students": {name: _wiring_of(student) for name, (student, _) in students},
+    }
+    return {"allennlp_kd": json.dumps(facts)}
+
+
+def evaluate(path: str | Path, expression: str, opened: Optional[list[Path]] = None, **values: Any) -> Any:
+    """A Jsonnet `expression` over `file`, the contents of `path`. Every file that is read is added to `opened`.
+
+    `values` go in as JSON, so that users' text stays text. An import is looked for beside the importing
+    file, then in the current directory, then among the shipped configs.
+    """
+    if not Path(path).is_file():
+        raise InputError(
+            f"There is no config {path}. Check the path, or copy the shipped configs here with: allennlp kd-init ."
+        )
+    files = [] if opened is None else opened
+
+    # Jsonnet cannot open a path with accents on Windows, and ends a folder's name only at a forward slash.
+    def read_import(folder: str, name: str) -> tuple[str, bytes]:
+        places = (Path(folder, name), Path.cwd() / name, shipped("training_config").parent / name)
+        files.append(next(filter(Path.is_file, places), places[0]))
+        return files[-1].as_posix(), files[-1].read_bytes()
+
+    quoted_path = json.dumps(str(Path(path).resolve()), ensure_ascii=False)
+    bindings = "".join(f"local {name} = {json.dumps(value, ensure_ascii=False)};" for name, value in values.items())
+    environment = {key: value for key, value in os.environ.items() if (key + value).isprintable()}
+    try:
+        return json.loads(
+            _jsonnet.evaluate_snippet(
+                "settings",
+                f"local file = import {quoted_path};{bindings}{expression}",
+                import_callback=read_import,
+                ext_vars=environment | variables(),
+            )
+        )
+    except RuntimeError as error:
+        trace = [line for line in str(error).strip().splitlines() if not line.lstrip().startswith("settings:")]
+        raise InputError("\n".join([f"{path} is not a valid config:", *trace[:4]])) from error
+
+
+def has_settings(path: str | Path) -> bool:
+    return evaluate(path, _HAS_SETTINGS)
+
+
+def read(
+    path: str | Path, changes: Optional[Mapping[str, Any]] = None, opened: Optional[list[Path]] = None
+) -> dict[str, Any]:
+    """The config's settings with `changes` applied, all checked."""
+    changes = json.loads(json.dumps(dict(changes or {}), default=os.fspath))
+    for name, value in changes.items():
+        check(name, value)
+    both = "[std.objectFields(file.settings), (file + {settings+:: changes}).settings]"
+    known, settings = evaluate(path, f"if {_HAS_SETTINGS} then {both} else [[], null]", opened, changes=changes)
+    if settings is None:
+        raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
+    for name, value in settings.items():
+        check(name, value)
+        if name not in known:
+            raise InputError(f"The setting {name!r} does not apply to {path}. Leave it out, or use another config.")
+    return settings
+
+
+def config(path: str | Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The AllenNLP config that `settings` give."""
+    return evaluate(path, "file + {settings+:: changes}", changes=settings)
+
+
+def check_overrides(overrides: Mapping[str, Any]) -> None:
+    """`-o` cannot reach a hidden object, and data files are checked by way of the settings."""
+    for key in overrides:
+        first, _, rest = key.partition(".")
+        if first in SET_INSTEAD:
+            name = rest if first == "settings" and rest else SET_INSTEAD[first]
+            raise InputError(f"-o cannot change {key}. Use --set {name}=VALUE instead.")

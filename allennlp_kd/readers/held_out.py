@@ -1,0 +1,20 @@
+"""The rows that `allennlp evaluate` scores."""
+
+from typing import Any
+
+from allennlp.data import DataLoader, DatasetReader
+from allennlp.data.data_loaders import SimpleDataLoader
+
+
+@DataLoader.register("held_out")
+class HeldOutLoader(SimpleDataLoader):
+    """Registered as `held_out`. Of a file with several parts, it takes the test rows, or else the validation rows."""
+
+    def __init__(self, reader: DatasetReader, data_path: Any, batch_size: int = 64) -> None:
+        if isinstance(data_path, str):
+            instances = reader.instances(reader.layout.held_out_rows(data_path, ("test", "validation")))
+            for instance in instances:
+                reader.apply_token_indexers(instance)
+        else:
+            instances = list(reader.read(data_path))
+        super().__init__(instances, batch_size)
