@@ -16,10 +16,14 @@ $(INSTALLED): setup.cfg setup.py constraints.txt allennlp_kd.pth
 demo: install
 	$(BIN)/python examples/demo.py
 
-lint: install
+docs/settings.md: allennlp_kd/settings.py scripts/settings_page.py | install
+	$(BIN)/python scripts/settings_page.py $@
+
+lint: install docs/settings.md
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile

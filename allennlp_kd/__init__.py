@@ -1,7 +1,6 @@
 """Small, calibrated text-pair classifiers for AllenNLP.
 
-Importing the package is cheap. Its names are registered as soon as `allennlp` is imported too, in either
-order.
+Importing the package is cheap. Its names are registered as soon as `allennlp` is imported too, in either order.
 """
 
 import importlib
@@ -10,6 +9,7 @@ import pkgutil
 import sys
 
 import _allennlp_kd_hook
+from allennlp_kd import moved
 
 __version__ = "0.1.0"
 
@@ -17,17 +17,16 @@ ALLENNLP_VERSION = "2.10.1"
 REGISTERING_PACKAGES = ("readers", "models", "inference", "training", "commands")
 
 
-def _require_allennlp() -> None:
-    try:
-        found = importlib.metadata.version("allennlp")
-    except importlib.metadata.PackageNotFoundError:
-        found = None
+def import_allennlp() -> None:
+    """The packages that need AllenNLP call this first, so that the plugin is registered before any is half imported."""
+    found = next((own.version for own in importlib.metadata.distributions(name="allennlp")), "none")
     if found != ALLENNLP_VERSION:
         raise ImportError(
-            f"allennlp_kd needs allennlp {ALLENNLP_VERSION}, but {found or 'none'} is installed. "
+            f"allennlp_kd needs allennlp {ALLENNLP_VERSION}, but {found} is installed. "
             f"Type: pip install --no-deps allennlp=={ALLENNLP_VERSION}",
             name="allennlp",
         )
+    importlib.import_module("allennlp")
 
 
 def _config_variables() -> dict[str, str]:
@@ -36,6 +35,7 @@ def _config_variables() -> dict[str, str]:
 
 def activate() -> None:
     """Repairs AllenNLP and registers the plugin's names. The import hook calls this; repeating it is safe."""
+    import_allennlp()
     importlib.import_module("allennlp_kd.compat").repair(_config_variables)
     for name in REGISTERING_PACKAGES:
         package = importlib.import_module(f"{__name__}.{name}")
@@ -43,7 +43,7 @@ def activate() -> None:
             importlib.import_module(module.name)
 
 
-_require_allennlp()
+sys.meta_path.append(moved.OldModules())
 _allennlp_kd_hook.install()
 if "allennlp" in sys.modules:
     activate()

@@ -13,26 +13,34 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, overload
 
+import msgspec
+import numpy as np
+
+from allennlp_kd import memory, moved
 from allennlp_kd.data.layouts import Layout
+from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import preflight
 from allennlp_kd.experiments.chain import Chain
-from allennlp_kd.inference import bulk
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.readers.pair_reader import forget_files
 from allennlp_kd.report.page import write_report
+from allennlp_kd.runtime import bulk
+from allennlp_kd.runtime.scorer import Scorer
+from allennlp_kd.tables.reading import records_in
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["InputError", "Model", "load", "run_chain"]
+__all__ = ["InputError", "Model", "Row", "Scorer", "load", "run_chain"]
+moved.keep_old_names(__name__)
 
-Pair = Mapping[str, Any] | Sequence[Any] | str
+RowLike = Mapping[str, Any] | Sequence[Any] | str
 """A dictionary as `allennlp predict` takes it, a (text, target) or (claim, evidence) tuple, or a text alone."""
 
 
 class Model:
-    """A loaded archive."""
+    """A loaded archive. It is a Scorer."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
@@ -45,19 +53,22 @@ class Model:
     def temperature(self) -> float:
         return self._classifier.temperature
 
-    def _predictions(self, pairs: Iterable[Pair], targets: Sequence[str], priors: bulk.Priors) -> bulk.Predictions:
-        layout = self._classifier.reader.layout
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        return self._classifier.logits(rows)
+
+    def _predictions(self, pairs: Iterable[RowLike], targets: Sequence[str], priors: bulk.Priors) -> bulk.Predictions:
+        layout = self._classifier.layout
         records = [_record(pair, layout.names, position) for position, pair in enumerate(pairs)]
 
         def read(own: Layout) -> bulk.Records:
             return ((record, own.row(record, f"row {position}")) for position, record in enumerate(records))
 
         targets = [targets] if isinstance(targets, str) else targets
-        return bulk.Predictions(self._classifier, lambda: bulk.with_targets(read, layout, targets), priors)
+        return bulk.Predictions(self._classifier, bulk.with_targets(read, layout, targets), priors)
 
     @overload
     def predict(
-        self, rows: Sequence[Pair], targets: Sequence[str] = (), priors: bulk.Priors = None
+        self, rows: Sequence[RowLike], targets: Sequence[str] = (), priors: bulk.Priors = None
     ) -> list[dict[str, Any]]: ...
 
     @overload
@@ -75,14 +86,14 @@ class Model:
             raise InputError("predict takes a list of rows. Put a single one in brackets.")
         if not hasattr(rows, "columns"):
             return [prediction for _, prediction in self._predictions(rows, targets, priors)]
-        records = rows.astype(object).where(rows.notna(), None).to_dict("records")
+        records = [record.cells for record in records_in(rows)]
         table = type(rows)(list(self._predictions(records, targets, priors).table()))
         repeated = rows.iloc[[i for i in range(len(rows)) for _ in range(len(table) // len(rows))]]
         added = [name for name in table.columns if name not in rows.columns or (targets and name == "target")]
         return repeated.assign(**{name: table[name].to_numpy() for name in added})
 
 
-def _record(pair: Pair, names: tuple[str, str], position: int) -> dict[str, Any]:
+def _record(pair: RowLike, names: tuple[str, str], position: int) -> dict[str, Any]:
     if isinstance(pair, Mapping):
         return dict(pair)
     texts = (pair,) if isinstance(pair, str) else pair
@@ -104,8 +115,12 @@ def run_chain(
     recover: bool = False,
     force: bool = False,
 ) -> dict[str, Any]:
-    """Does what `allennlp kd-generations` does, report included, and returns the contents of summary.json."""
+    """Does what `allennlp kd-generations` does, report included, and returns the contents of summary.json.
+
+    Where a setting names a file, it may hold a data frame or a list of dictionaries. A `teacher` may be any Scorer.
+    """
     forget_files()
-    summary = Chain(preflight.prepare(config, settings), Path(directory), generations).run(recover, force)
+    with memory.holding(settings or {}) as named:
+        summary = Chain(preflight.prepare(config, named), Path(directory), generations).run(recover, force)
     write_report([Path(directory)], Path(directory, "report.html"))
-    return summary
+    return msgspec.to_builtins(summary)

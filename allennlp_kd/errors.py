@@ -2,7 +2,9 @@
 
 import difflib
 import errno
+import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Optional
 
 
@@ -30,3 +32,12 @@ def os_error_behind(error: Optional[BaseException]) -> Optional[OSError]:
 def is_full_disk(error: BaseException) -> bool:
     cause = os_error_behind(error)
     return cause is not None and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def missing_file(path: str | Path) -> InputError:
+    """For a file that `kd-data` would write, the way out is that command."""
+    way_out = f"Check the path; the current folder is {Path.cwd()}."
+    if found := re.match(r"((?:.*/)?data)/(am|covid19|pstance|fnc|fever)(/|$)", Path(path).as_posix()):
+        usual = Path(found[1]).absolute() == Path("data").absolute()
+        way_out = f"Fetch it with: allennlp kd-data {found[2]}" + ("" if usual else f" --to {Path(found[1])}")
+    return InputError(f"{path} does not exist. {way_out}")

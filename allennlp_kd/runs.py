@@ -1,23 +1,23 @@
-"""The run directory: its formats, lock and atomic writes."""
+"""The run directory: its files, what they hold, and its lock."""
 
-import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from filelock import FileLock, Timeout
+from msgspec import Struct
 
+from allennlp_kd import moved
 from allennlp_kd.errors import InputError
+from allennlp_kd.metrics.scores import Task
+from allennlp_kd.storage import FORMAT, PARTIAL, is_inside, read_as, read_json, write_json
 
-FORMAT = 1
-"""Of a run directory and of each JSON file in it."""
+moved.keep_old_names(__name__)
 
 ARCHIVE = "model.tar.gz"
-ARCHIVE_FORMAT = 1
 CARD = "kd.json"
 """In an archive: what is known of the model beyond its config, such as the targets it saw and its scores."""
 JOB = "job.json"
@@ -32,92 +32,65 @@ LINEAR = "linear.json"
 LOCK = ".lock"
 REPLACED = ".replaced"
 """Where `--force` keeps the old run until the new one has finished."""
-PARTIAL = ".partial."
+
+PARTS = ("validation", "test", "target_validation", "target_test")
+Scores = dict[str, float]
 
 
-@contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """Yields a temporary path to write. It replaces `path` only if the block ends without error."""
-    path = Path(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}{PARTIAL}{path.name}")
-    try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        if path.is_file():
-            shutil.copymode(path, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+class Abstention(Struct):
+    wanted_accuracy: float
+    threshold: Optional[float]
+    """None if no confidence gives that accuracy."""
+    coverage: float
 
 
-def same_file(first: Path, second: Path) -> bool:
-    """Under any names: through links of either kind, or in another letter case where the disk ignores it."""
-    return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+class Outcome(Struct, kw_only=True, omit_defaults=True):
+    """What a run's result and its entry in a chain's summary share. A field with a default is stored only if set."""
+
+    teacher_temperature: Optional[float]
+    temperature: float
+    seconds: float
+    saw_held_out_text: bool
+    validation: Scores
+    test: Optional[Scores]
+    target_validation: Optional[Scores] = None
+    target_test: Optional[Scores] = None
+    kept_student: Optional[str] = None
+    kept_view: Optional[str] = None
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        """By held-out part."""
+        return {part: own for part in PARTS if (own := getattr(self, part))}
 
 
-def is_inside(path: Path, folder: Path) -> bool:
-    """Whether emptying `folder` would take `path` away, or a link that leads to it."""
-    steps = [path.absolute(), *path.absolute().parents]
-    holders = [path.resolve(), *(step.parent.resolve() for step in steps if step.is_symlink())]
-    return any(same_file(folder, above) for holder in holders for above in (holder, *holder.parents))
+class Result(Outcome, kw_only=True):
+    format: int
+    task: Task
+    parameters: int
+    rows_per_second: float
+    training_rows: dict[str, int]
+    abstention: Optional[Abstention]
+    encoder_scores: Optional[dict[str, Scores]] = None
+    select_on: Optional[str] = None
+    students: Optional[dict[str, Scores]] = None
 
 
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            digest.update(chunk)
-    return digest.hexdigest()
+class Generation(Outcome, kw_only=True):
+    generation: int
 
 
-def copy(source: Path, destination: Path) -> None:
-    with atomic(destination) as partial:
-        shutil.copyfile(source, partial)
+class Summary(Struct, omit_defaults=True):
+    format: int
+    method: str
+    chosen_by: str
+    best_generation: int
+    generations: list[Generation]
+    temperatures_tried: Optional[Scores] = None
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
-
-
-def write_json(path: Path, value: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps(value, indent=2) + "\n")
-
-
-def write_lines(path: Path, records: Iterable[Mapping[str, Any]]) -> None:
-    with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(record) + "\n" for record in records)
-
-
-def checked(stored: dict[str, Any], known_format: int, source: Path) -> dict[str, Any]:
-    found = stored.get("format", known_format)
-    if not isinstance(found, int) or found > known_format:
-        raise InputError(
-            f"{source} has format {found}, and this version of allennlp_kd reads formats up to {known_format}. "
-            "Install a newer allennlp_kd."
-        )
-    return stored
-
-
-def _parsed(path: Path, by_line: bool) -> Any:
-    try:
-        text = path.read_text(encoding="utf-8")
-        return [json.loads(line) for line in text.split("\n") if line] if by_line else dict(json.loads(text))
-    except (FileNotFoundError, ValueError, TypeError) as error:
-        raise InputError(
-            f"{path} is missing or damaged ({error}). Restore it from a copy, or delete {path.parent} and "
-            "train again with --recover."
-        ) from error
-
-
-def read_json(path: Path, known_format: int = FORMAT) -> dict[str, Any]:
-    return checked(_parsed(path, by_line=False), known_format, path)
-
-
-def read_lines(path: Path) -> list[dict[str, Any]]:
-    return _parsed(path, by_line=True)
+def result_of(run: Path) -> Result:
+    return read_as(Result, run / RESULT)
 
 
 def predictions_path(run: Path, part: str) -> Path:
@@ -186,12 +159,8 @@ def _put_back(directory: Path) -> None:
 
 
 @contextmanager
-def claim(
-    directory: Path,
-    job: Mapping[str, Any],
-    recover: bool = False,
-    force: bool = False,
-    inputs: Iterable[Path] = (),
+def locked_for(
+    directory: Path, job: Mapping[str, Any], recover: bool = False, force: bool = False, inputs: Iterable[Path] = ()
 ) -> Iterator[None]:
     """Holds `directory` for one job. The lock is the kernel's, so it ends with the process.
 

@@ -1,132 +1,211 @@
-"""What each setting takes."""
+"""Every setting: its type, default, meaning and where it applies. Checks, --help and the manual come from here."""
 
+import dataclasses
 import json
-import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Optional
+from typing import Annotated, Any, Literal, NamedTuple, Optional, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
 
 from allennlp_kd.errors import InputError, suggestion
 
+Text = Annotated[str, Meta(min_length=1, title="a name or path")]
+Names = Annotated[list[Text], Meta(min_length=1, title='a list of names, such as ["a", "b"]')]
+Count = Annotated[int, Meta(gt=0, title="a whole number above 0")]
+Whole = Annotated[int, Meta(ge=0, le=10**9, title="a whole number from 0 to 1000000000")]
+Positive = Annotated[float, Meta(gt=0, lt=1e308, title="a number above 0")]
+NotNegative = Annotated[float, Meta(ge=0, lt=1e308, title="a number of 0 or more")]
+Share = Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")]
+Between = Annotated[float, Meta(gt=0, lt=1, title="a number between 0 and 1")]
+Registered = Text | Annotated[dict[str, Any], Meta(title='{"type": NAME, ...}')]
+Columns = Annotated[dict[str, Text], Meta(title='an object, such as {"text": "Tweet"}')]
+Device = Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", title="auto or cpu or mps or cuda or cuda:N")]
+Length = Annotated[int, Meta(ge=8, title="a whole number of 8 or more")]
+Bins = Annotated[int, Meta(ge=1, le=1000, title="a whole number from 1 to 1000")]
+Several = Annotated[list[Positive], Meta(min_length=1, title="a list of such numbers")]
+Grid = Annotated[list[Positive], Meta(min_length=3, max_length=3, title="[first, last, step], such as [1, 5, 0.01]")]
+
+
+class Job(NamedTuple):
+    """What decides whether a setting has any effect."""
+
+    settings: "Settings"
+    claims: bool
+    neural: bool
+    group: bool
+    chain: bool
+    taught: bool
+    """Whether some student has a teacher."""
+
+
+class Scope(NamedTuple):
+    where: str
+    holds: Callable[[Job], Any]
+    in_configs: bool = False
+    """Whether a config's own value is refused too. Otherwise it may be meant for another run of that config."""
+
+
+def _masks(job: Job) -> set[str]:
+    return {job.settings.view, *(job.settings.views or ())} - {"lexical"}
+
+
+ALL = Scope("every run", lambda job: True)
+STANCE = Scope("stance", lambda job: not job.claims, in_configs=True)
+CLAIMS = Scope("claims", lambda job: job.claims, in_configs=True)
+NEAREST = Scope("claims, with evidence=nearest", lambda job: job.claims and job.settings.evidence == "nearest")
+NEURAL = Scope("neural students", lambda job: job.neural)
+ALONE = Scope("a neural student outside a group", lambda job: job.neural and (job.taught or not job.group), True)
+MASKED = Scope("masked views", _masks)
+FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for view in _masks(job)))
+GROUP = Scope("Group Learning", lambda job: job.group)
+LEARNERS = Scope(
+    "a student with a teacher, or a group",
+    lambda job: job.taught or (job.group and len(job.settings.views or ()) > 1),
+    True,
+)
+UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled)
+METHOD = Scope(
+    "a student with a teacher, and lsr",
+    lambda job: job.taught or job.chain or type_of(job.settings.method) not in ("ckd", "kd1", "kdt", "akd"),
+)
+TAUGHT = Scope("a student with a teacher", lambda job: job.taught or job.chain)
+KDT = Scope("method=kdt", lambda job: type_of(job.settings.method) == "kdt")
+CHAIN = Scope("a chain", lambda job: job.chain)
+FIRST = Scope("a chain's generation 0", lambda job: job.chain and not job.settings.teacher)
+
+
+def setting(default: Any, meaning: str, scope: Scope = ALL, may_change: bool = False) -> Any:
+    """One that `may_change` alters no model, so `--recover` accepts a new value."""
+    facts = {"meaning": meaning, "scope": scope, "may_change": may_change}
+    return dataclasses.field(default_factory=lambda: default, metadata=facts)
+
 
 @dataclass(frozen=True)
-class Kind:
-    description: str
-    accepts: Callable[[Any], bool]
-
-    def __or__(self, other: "Kind") -> "Kind":
-        return Kind(f"{self.description} or {other.description}", lambda x: self.accepts(x) or other.accepts(x))
-
-
-def _number(description: str, within: Callable[[float], bool], types: tuple[type, ...] = (int, float)) -> Kind:
-    return Kind(description, lambda x: type(x) in types and math.isfinite(x) and within(x))
-
-
-def _one_of(*choices: str) -> Kind:
-    return Kind(" or ".join(choices), lambda x: x in choices)
-
-
-def list_of(kind: Kind, description: str) -> Kind:
-    return Kind(description, lambda x: isinstance(x, list) and bool(x) and all(map(kind.accepts, x)))
-
-
-NULL = Kind("null", lambda x: x is None)
-FLAG = Kind("true or false", lambda x: isinstance(x, bool))
-TEXT = Kind("a name or path", lambda x: isinstance(x, str) and bool(x))
-NAMES = list_of(TEXT, 'a list of names, such as ["a", "b"]')
-COUNT = _number("a whole number above 0", lambda x: x > 0, (int,))
-WHOLE = _number("a whole number from 0 to 1000000000", lambda x: 0 <= x <= 10**9, (int,))
-POSITIVE = _number("a number above 0", lambda x: x > 0)
-NOT_NEGATIVE = _number("a number of 0 or more", lambda x: x >= 0)
-SHARE = _number("a number from 0 to 1", lambda x: 0 <= x <= 1)
-REGISTERED = TEXT | Kind('{"type": NAME, ...}', lambda x: isinstance(x, dict) and TEXT.accepts(x.get("type")))
-
-KINDS: dict[str, Kind] = {
-    # Data
-    "reader": REGISTERED | NULL,
-    "train": TEXT,
-    **dict.fromkeys(
-        ("validation", "test", "target_validation", "target_test", "bodies", "wiki", "encoding"), TEXT | NULL
-    ),
-    "columns": Kind(
-        'an object, such as {"text": "Tweet"}',
-        lambda x: isinstance(x, dict) and all(map(TEXT.accepts, x.values())),
+class Settings:
+    reader: Optional[Registered] = setting(None, "The dataset reader. Null goes by the training file's columns.")
+    train: Text = setting("data/train.csv", "The labelled rows: a file, a folder or a pattern.")
+    validation: Optional[Text] = setting(None, "Rows that choose and calibrate. Null holds out a tenth of `train`.")
+    test: Optional[Text] = setting(None, "Rows that choose nothing. `split` holds out 15% of `train`.")
+    target_validation: Optional[Text] = setting(None, "Labelled validation rows of another domain.")
+    target_test: Optional[Text] = setting(None, "Labelled test rows of another domain.")
+    columns: Optional[Columns] = setting(None, "Headers that are not usual ones, by what the column holds.")
+    encoding: Optional[Text] = setting(None, "Of the files, if it is not UTF-8, UTF-16 or Windows-1252.")
+    labels: Optional[Names] = setting(None, "The labels, in order. Null takes those of the training file.")
+    scored_labels: Optional[Names] = setting(
+        None, "What `f_micro` averages. Null is favor and against, or all.", STANCE
     )
-    | NULL,
-    "labels": NAMES | NULL,
-    "scored_labels": NAMES | NULL,
-    "clean": FLAG,
-    **dict.fromkeys(("max_instances", "max_validation_instances", "max_test_instances"), COUNT | NULL),
-    "data_seed": WHOLE,
-    "balance": FLAG,
-    "evidence": _one_of("nearest", "first"),
-    "evidence_sentences": COUNT,
-    "hearsay": SHARE | NULL,
-    "unlabelled": TEXT | NULL,
-    "unlabelled_ratio": POSITIVE,
-    "unlabelled_held_out": FLAG,
-    # The student
-    "student": REGISTERED,
-    "encoder": TEXT,
-    "max_length": _number("a whole number of 8 or more", lambda x: x >= 8, (int,)),
-    "freeze_embeddings": FLAG,
-    "frozen_layers": WHOLE,
-    "view": TEXT,
-    "tagger": TEXT,
-    "typer": TEXT,
-    "blend": FLAG | _number("the linear model's weight, between 0 and 1", lambda x: 0 < x < 1),
-    "linear_baseline": FLAG,
-    # Training
-    **dict.fromkeys(("epochs", "batch_size", "validations_per_epoch"), COUNT),
-    "seed": WHOLE,
-    "learning_rate": POSITIVE,
-    "head_learning_rate": POSITIVE | NULL,
-    "weight_decay": NOT_NEGATIVE,
-    "schedule": _one_of("constant", "linear"),
-    "checkpoint_metric": TEXT,
-    "checkpoint_seconds": NOT_NEGATIVE,
-    "precision": _one_of("auto", "fp32", "bf16", "fp16"),
-    "device": Kind(
-        "auto or cpu or mps or cuda or cuda:N", lambda x: bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(x)))
-    ),
-    # Distillation and calibration
-    "method": REGISTERED,
-    "teacher": TEXT | NAMES | NULL,
-    "teacher_encoder": TEXT | NULL,
-    "teacher_learning_rate": POSITIVE | NULL,
-    "teacher_weight": SHARE | NULL,
-    "ensemble": COUNT | _one_of("generations"),
-    "temperature": POSITIVE | list_of(POSITIVE, "a list of such numbers"),
-    "temperature_grid": Kind(
-        "[first, last, step], such as [1, 5, 0.01], with at most 100000 steps",
-        lambda x: list_of(POSITIVE, "").accepts(x) and len(x) == 3 and 0 <= (x[1] - x[0]) / x[2] <= 100_000,
-    ),
-    "bins": _number("a whole number from 1 to 1000", lambda x: 1 <= x <= 1000, (int,)),
-    "bin_score": _one_of("accuracy", "f1"),
-    "wanted_accuracy": _number("a number between 0 and 1", lambda x: 0 < x < 1) | NULL,
-    # Group Learning
-    "views": NAMES,
-    "label_weight": POSITIVE,
-    "consistency": REGISTERED,
-    "select_on": _one_of("source", "target"),
-}
+    max_instances: Optional[Count] = setting(None, "Trains on a stratified sample of this many rows.")
+    max_validation_instances: Optional[Count] = setting(None, "Validates on a sample of this many rows.")
+    max_test_instances: Optional[Count] = setting(None, "Tests on a sample of this many rows.")
+    data_seed: Whole = setting(13, "The seed of samples and splits, so that every `seed` gets the same rows.")
+    balance: bool = setting(False, "Samples evenly from the labels, and makes up the rest with class weights.")
+    clean: bool = setting(False, "Drops links and emoji, lower-cases, and splits hashtags.", STANCE)
+    bodies: Optional[Text] = setting(None, "FNC's file of bodies, if it is not beside the stances.", CLAIMS)
+    wiki: Optional[Text] = setting(None, "FEVER's Wikipedia dump, for evidence that points into it.", CLAIMS)
+    evidence: Literal["nearest", "first"] = setting("nearest", "Which part of long evidence is read.", CLAIMS)
+    evidence_sentences: Count = setting(2, "How many of the sentences nearest the claim are read.", NEAREST)
+    hearsay: Optional[Share] = setting(None, "The share of training rows to rewrite as news would report them.", CLAIMS)
+    unlabelled: Optional[Text] = setting(None, "Rows without labels. `augment` makes them from `train`.", LEARNERS)
+    unlabelled_ratio: Positive = setting(1, "Unlabelled rows for each labelled one in an epoch.", UNLABELLED)
+    unlabelled_held_out: bool = setting(False, "Allows validation and test text among them.", UNLABELLED)
+
+    student: Registered = setting("transformer_pair", "Any registered classifier.")
+    encoder: Text = setting("sentence-transformers/all-MiniLM-L6-v2", "A Hugging Face model or folder.", NEURAL)
+    max_length: Length = setting(128, "Word pieces of the pair. The longer side is cut first.", NEURAL)
+    freeze_embeddings: bool = setting(True, "Leaves the encoder's embeddings as pretrained.", NEURAL)
+    frozen_layers: Whole = setting(0, "How many of the lowest layers stay as pretrained, to save time.", NEURAL)
+    view: Text = setting("lexical", "What the student reads: the text as it is, or a masked view.", ALONE)
+    tagger: Text = setting("en_core_web_sm", "A spaCy model, or `hf:NAME` for a token classifier.", MASKED)
+    typer: Text = setting("distilbert/distilbert-base-uncased", "The language model that gives FIGER types.", FIGER)
+    blend: bool | Between = setting(False, "Blends the student with the n-gram model. A number is that one's weight.")
+
+    seed: Whole = setting(1, "The seed of training. Generation n adds 1000·n.")
+    epochs: Count = setting(5, "Passes over the training rows.", NEURAL)
+    batch_size: Count = setting(32, "Rows in one step.", NEURAL)
+    learning_rate: Positive = setting(2e-5, "AdamW's rate for the encoder.", NEURAL)
+    head_learning_rate: Optional[Positive] = setting(1e-3, "The rate for the head. Null is the encoder's.", NEURAL)
+    weight_decay: NotNegative = setting(0, "AdamW's weight decay.", NEURAL)
+    schedule: Literal["constant", "linear"] = setting("constant", "`linear` warms up, and then falls to 0.", NEURAL)
+    validations_per_epoch: Count = setting(5, "How often a checkpoint is judged.", NEURAL)
+    checkpoint_metric: Text = setting("loss", "The score that picks checkpoint and student, or `last`.", NEURAL)
+    select_on: Literal["source", "target"] = setting("source", "`target` lets `target_validation` do that.", NEURAL)
+    checkpoint_seconds: NotNegative = setting(60, "The least time between saves for --recover.", may_change=True)
+    device: Device = setting("auto", "`auto` takes CUDA if there is one.", may_change=True)
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = setting("auto", "`auto` takes bf16 where it is native.")
+    wanted_accuracy: Optional[Between] = setting(None, "Predictions mark the rows to set aside for this accuracy.")
+
+    method: Registered = setting("ckd", "`ckd`, `kd1`, `kdt`, `akd`, `lsr`, or a loss of your own.", METHOD)
+    teacher: Optional[Text | Names] = setting(None, "Archives to learn from. A chain then starts at generation 1.")
+    teacher_weight: Optional[Share] = setting(None, "A fixed λ, in place of one that falls from 1 to 0.", TAUGHT)
+    temperature: Positive | Several = setting([2, 3.5, 5], "The fixed τ. A chain tries each of a list.", KDT)
+    temperature_grid: Grid = setting([1, 5, 0.01], "Where τ is looked for, in at most 100000 steps.", TAUGHT)
+    bins: Bins = setting(10, "The bins of the teacher's ECE.", TAUGHT)
+    bin_score: Literal["accuracy", "f1"] = setting("accuracy", "How a bin is scored. The authors use `f1`.", TAUGHT)
+    ensemble: Count | Literal["generations"] = setting(1, "That many seeds, or all generations, teach together.", CHAIN)
+    teacher_encoder: Optional[Text] = setting(None, "A larger encoder for generation 0 alone.", FIRST)
+    teacher_learning_rate: Optional[Positive] = setting(None, "The rate of generation 0 alone.", FIRST)
+    linear_baseline: bool = setting(True, "Also fits the n-gram model on stance, for the report.", CHAIN)
+
+    views: Optional[Names] = setting(None, "One student for each. A view may repeat.", GROUP)
+    label_weight: Positive = setting(2, "How much the labels count against the students' agreement.", GROUP)
+    consistency: Registered = setting("mse", "`mse` on logits, `probability_mse`, or symmetric `kl`.", GROUP)
+
+    def changed(self) -> Iterator[str]:
+        """The names of those that differ from their defaults."""
+        return (name for name in DECLARED if getattr(self, name) != getattr(DEFAULTS, name))
+
+    def stored(self) -> dict[str, Any]:
+        """As a run keeps them. Only those of a group's config include the group's own."""
+        return {name: value for name, value in vars(self).items() if self.views or scope_of(name) is not GROUP}
 
 
-def shipped(folder: str) -> Path:
-    """`training_config` or `examples`: inside an installed package, and beside it in a checkout."""
-    package = Path(__file__).parent
-    return package / folder if (package / folder).is_dir() else package.parent / folder
+DECLARED = {field.name: field for field in dataclasses.fields(Settings)}
+DEFAULTS = Settings()
 
 
-def _kind_of(name: str) -> Kind:
-    if name not in KINDS:
-        raise InputError(f"There is no setting {name!r}. {suggestion(name, KINDS)}")
-    return KINDS[name]
+def scope_of(name: str) -> Scope:
+    return DECLARED[name].metadata["scope"]
 
 
-def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Kind]] = None) -> dict[str, Any]:
+def type_of(choice: str | Mapping[str, Any]) -> str:
+    """The registered name in a setting such as `method`."""
+    return choice if isinstance(choice, str) else str(choice.get("type"))
+
+
+def described(kind: Any) -> str:
+    if get_origin(kind) in (Union, types.UnionType, Literal):
+        return " or ".join(map(described, get_args(kind)))
+    if get_origin(kind) is Annotated:
+        return get_args(kind)[1].title
+    return {bool: "true or false", type(None): "null"}.get(kind, kind)
+
+
+def _kind_of(name: str) -> Any:
+    if name not in DECLARED:
+        raise InputError(f"There is no setting {name!r}. {suggestion(name, DECLARED)}")
+    return DECLARED[name].type
+
+
+def _accepts(kind: Any, value: Any) -> bool:
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        return False
+    return kind is not Grid or 0 <= (value[1] - value[0]) / value[2] <= 100_000
+
+
+def checked(values: Mapping[str, Any]) -> Settings:
+    """Settings from some values by name. The others get their defaults."""
+    for name, value in values.items():
+        if not _accepts(kind := _kind_of(name), value):
+            raise InputError(f"The setting {name} is {json.dumps(value)}, and must be {described(kind)}.")
+    return Settings(**values)
+
+
+def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Any]] = None) -> dict[str, Any]:
     """`--set` values are JSON. A bare word is a string, and `a,b` a list where the setting takes only lists."""
     changes = {}
     for assignment in assignments:
@@ -142,13 +221,15 @@ def parse(assignments: Sequence[str], other_kinds: Optional[Mapping[str, Kind]] 
         # Brackets that are not JSON are a slip in quoting, never a name.
         if not text.lstrip().startswith(("[", "{")):
             readings += [text, [item.strip() for item in text.split(",")]]
-        changes[name] = next(filter(kind.accepts, readings), readings[0] if readings else text)
         if not readings:
             raise InputError(f'--set {name}: {text} is not JSON. Quote it as in --set {name}=\'["a", "b"]\'.')
+        changes[name] = next((value for value in readings if _accepts(kind, value)), readings[0])
     return changes
 
 
-def check(name: str, value: Any) -> None:
-    kind = _kind_of(name)
-    if not kind.accepts(value):
-        raise InputError(f"The setting {name} is {json.dumps(value)}, and must be {kind.description}.")
+def reference() -> list[tuple[str, str, str, str]]:
+    """Each setting's name, default, meaning, and where it applies."""
+    return [
+        (name, json.dumps(getattr(DEFAULTS, name)), field.metadata["meaning"], scope_of(name).where)
+        for name, field in DECLARED.items()
+    ]

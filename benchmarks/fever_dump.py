@@ -21,7 +21,7 @@ PAGES_PER_SHARD = 50_000
 SENTENCES_PER_PAGE = 5
 CITED_PAGES = 7_000
 LABEL_SHARES = {"SUPPORTS": 0.55, "REFUTES": 0.205, "NOT ENOUGH INFO": 0.245}
-PREPARE = "import sys; from allennlp_kd.data.sources import fetch; fetch('fever', sys.argv[1], sys.argv[2])"
+PREPARE = "import sys; from allennlp_kd.corpora.sources import fetch; fetch('fever', sys.argv[1], sys.argv[2])"
 
 
 def generate(folder: Path, pages: int, claims: int) -> int:

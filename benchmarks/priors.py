@@ -14,7 +14,7 @@ from allennlp_kd.inference import archive
 from allennlp_kd.metrics.class_mix import estimate_priors, under_priors
 from allennlp_kd.metrics.classification import f1_by_label
 from allennlp_kd.report import trials
-from allennlp_kd.report.tables import spread
+from allennlp_kd.report.score_tables import spread
 
 
 def scores(run, part):

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 
+from allennlp_kd.corpora.hearsay import with_hearsay
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.evidence import sentences_of
-from allennlp_kd.data.hearsay import with_hearsay
 from allennlp_kd.data.labels import FNC, LabelSet
 from allennlp_kd.data.rows import Row
 

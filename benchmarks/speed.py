@@ -23,13 +23,13 @@ import numpy as np
 import torch
 import transformers
 
-from allennlp_kd import runs
+from allennlp_kd import storage
 from allennlp_kd.data.labels import STANCE, LabelSet
-from allennlp_kd.data.selection import Selection
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import hardware
 from allennlp_kd.metrics.calibration import ece_curve, temperature_grid
+from allennlp_kd.readers.selection import Selection
 from benchmarks import rivals
 
 TINY, MINILM = "google/bert_uncased_L-2_H-128_A-2", "sentence-transformers/all-MiniLM-L6-v2"
@@ -131,10 +131,13 @@ class Benchmark:
 
     def chain(self):
         ours = allennlp("kd-generations", "training_config/ckd_covid19.jsonnet", "-s", self.folder / "C", **self.stance)
-        entries = runs.read_json(self.folder / "C/summary.json")["generations"]
+        entries = storage.read_json(self.folder / "C/summary.json")["generations"]
         yield f"C, kd-generations    {ours}  f_micro {max(entry['validation']['f_micro'] for entry in entries):.3f}"
         for name, title in (("B", "Trainer"), ("A", "the paper's")):
-            cost, score = self.rival(name, self.size["encoder"]), runs.read_json(self.folder / f"{name}.json")["score"]
+            cost, score = (
+                self.rival(name, self.size["encoder"]),
+                storage.read_json(self.folder / f"{name}.json")["score"],
+            )
             yield f"{name}, {title:17} {cost}  f_micro {score:.3f}  {cost.seconds / ours.seconds:.2f} times C's time"
         yield f"The limit            {self.limit():7.1f} s"
 
@@ -157,7 +160,7 @@ class Benchmark:
         seconds = {}
         for views in (["lexical"], ["oa_ner"], ["figer_specific"], ["figer_abstract"], None):
             self.train("group", "gl_fever", **settings, **({"views": views} if views else {}))
-            seconds[views[0] if views else "group"] = runs.read_json(self.folder / "group/result.json")["seconds"]
+            seconds[views[0] if views else "group"] = storage.read_json(self.folder / "group/result.json")["seconds"]
         group = seconds.pop("group")
         ratio = group / np.mean(list(seconds.values()))
         yield f"A group of four {group} s; alone {seconds}: {ratio:.2f} times one student"
@@ -189,7 +192,7 @@ class Benchmark:
     def _epoch(self, settings, rows):
         """Its time leaves out start-up and reading, which would flatter the ratio."""
         whole = self.train("am", **settings | {"train": write_rows(self.folder / "am.csv", rows)})
-        hours, minutes, seconds = runs.read_json(self.folder / "am/metrics.json")["training_duration"].split(":")
+        hours, minutes, seconds = storage.read_json(self.folder / "am/metrics.json")["training_duration"].split(":")
         return Cost(3600 * int(hours) + 60 * int(minutes) + float(seconds), whole.megabytes)
 
 

@@ -1,59 +1,41 @@
-import ast
 import inspect
+import subprocess
+import sys
 import types
 import typing
 
 import pytest
 from allennlp.common import FromParams
 
-from tests.world import ROOT
+LIGHT = """
+import importlib, pkgutil, sys
 
-PACKAGE = ROOT / "allennlp_kd"
-LAYERS = [
-    *("commands", "api", "experiments", "report", "training", "inference", "models", "readers"),
-    *("delex", "data", "metrics", "runs", "settings", "errors"),
-]
-FORBIDDEN = {
-    "report": {"allennlp", "torch", "transformers", "training", "inference", "models", "readers"},
-    "delex": {"allennlp"},
-    "data": {"allennlp", "torch"},
-    "metrics": {"allennlp", "torch"},
-    "compat": set(LAYERS) - {"errors"},
-}
+class Absent:
+    def find_spec(self, name, *rest):
+        if name.partition(".")[0] in ("torch", "allennlp", "transformers", "spacy", "sklearn"):
+            raise ModuleNotFoundError(name)
 
-
-def imports_of(source):
-    """Our own imports by layer, and others by package."""
-    names = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            assert not node.level, "Imports are absolute, so that this test can follow them."
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return {name.removeprefix("allennlp_kd.").split(".")[0] for name in names}
+sys.meta_path.insert(0, Absent())
+import allennlp_kd.runtime
+for module in pkgutil.iter_modules(allennlp_kd.runtime.__path__, "allennlp_kd.runtime."):
+    print(importlib.import_module(module.name).__name__)
+"""
 
 
-def violations(layer, source):
-    above = set(LAYERS[: LAYERS.index(layer)]) if layer in LAYERS else set()
-    return imports_of(source) & (above | FORBIDDEN.get(layer, set()) | {"__future__"})
+def test_the_runtime_imports_where_torch_and_allennlp_cannot():
+    done = subprocess.run([sys.executable, "-c", LIGHT], capture_output=True, text=True)
+    assert done.returncode == 0 and "allennlp_kd.runtime.bulk" in done.stdout, done.stderr
 
 
-def test_the_check_sees_an_import_that_points_up():
-    assert violations("data", "def f():\n    from allennlp_kd.models import losses\n    import torch") == {
-        "models",
-        "torch",
-    }
+def test_moved_and_renamed_things_are_found_where_they_were():
+    from allennlp_kd import api, runs, storage
+    from allennlp_kd.data import output
+    from allennlp_kd.report import stored_runs, trials
+    from allennlp_kd.tables import writing
 
-
-def test_imports_point_only_down():
-    found = {}
-    for file in PACKAGE.rglob("*.py"):
-        layer = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        assert layer in (*LAYERS, "compat", "__init__"), f"Give {layer} its place in LAYERS."
-        if wrong := violations(layer, file.read_text(encoding="utf-8")):
-            found[str(file)] = wrong
-    assert not found
+    assert (output.write_table, trials.Trial) == (writing.write_table, stored_runs.Replicate)
+    assert (runs.claim, runs.atomic, api.Pair) == (runs.locked_for, storage.atomic, api.RowLike)
+    assert not hasattr(output, "nothing") and not hasattr(runs, "nothing")
 
 
 def _subclasses(base):

@@ -40,7 +40,8 @@ def test_the_wheel_trains_and_predicts_outside_the_checkout(encoder, tmp_path):
         environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {"HOME": str(home)}
         return subprocess.run([python, *arguments], cwd=home, env=environment, capture_output=True, text=True)
 
-    assert "pip install --no-deps allennlp==2.10.1" in run("-c", "import allennlp_kd").stderr
+    assert run("-c", "import allennlp_kd.runtime").returncode == 0
+    assert "pip install --no-deps allennlp==2.10.1" in run("-c", "import allennlp_kd.commands").stderr
     # The dependencies are borrowed. A folder named in a .pth file has none of its own .pth files run.
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib") + "\n")
     assert run("-c", "import allennlp_kd; print(allennlp_kd.__file__)").stdout.startswith(str(site))

@@ -60,6 +60,9 @@ def reporting_mistakes(action: Action) -> Action:
 class Command(Subcommand):
     """A subclass's docstring is its help."""
 
+    def __init_subclass__(cls, name: str) -> None:
+        Subcommand.register(name)(cls)
+
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         raise NotImplementedError
 
@@ -78,13 +81,12 @@ class Command(Subcommand):
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a setting of the config; can repeat",
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; can repeat")
+    lines = (
+        f"  {name}={default}\n      {meaning} For {where}." for name, default, meaning, where in settings.reference()
     )
+    parser.epilog = "\n".join(["settings, with the defaults that a config starts from:", *lines])
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
 
 
 def add_hardware(parser: argparse.ArgumentParser) -> None:

@@ -3,14 +3,11 @@
 import argparse
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
-from allennlp_kd.commands import base, tables
+from allennlp_kd.commands import base, printing
 from allennlp_kd.inference.calibrate import recalibrate
 
 
-@Subcommand.register("kd-calibrate")
-class Calibrate(base.Command):
+class Calibrate(base.Command, name="kd-calibrate"):
     """Fit a model's temperature, and its threshold for abstaining, to labelled rows of your own domain."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -21,7 +18,7 @@ class Calibrate(base.Command):
 
     def run(self, args: argparse.Namespace) -> None:
         result = recalibrate(args.archive, args.labelled, args.output, args.accuracy)
-        tables.show_records([{"": moment} | result[moment] for moment in ("before", "after")])
+        printing.show_records([{"": moment} | result[moment] for moment in ("before", "after")])
         print("The new ECE is measured on the rows that were fitted, so it is optimistic.")
-        tables.show_abstention(result)
+        printing.show_abstention(result["abstention"])
         print(f"Wrote {args.output}")

@@ -3,14 +3,12 @@
 import argparse
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
 from allennlp_kd.commands import base
-from allennlp_kd.data.sources import DATA_SETS, fetch
+from allennlp_kd.corpora.catalog import DATA_SETS
+from allennlp_kd.corpora.sources import fetch
 
 
-@Subcommand.register("kd-data")
-class Data(base.Command):
+class Data(base.Command, name="kd-data"):
     """Fetch and prepare one of the papers' data sets."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

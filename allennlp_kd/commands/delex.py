@@ -3,21 +3,20 @@
 import argparse
 import json
 
-from allennlp.commands import Subcommand
 from allennlp.common.util import lazy_groups_of
 from allennlp.data.token_indexers import SingleIdTokenIndexer
 
 from allennlp_kd.commands import base
 from allennlp_kd.delex.tagging import DEFAULT_TAGGER, DEFAULT_TYPER
 from allennlp_kd.delex.views import VIEWS
-from allennlp_kd.inference.classifier import ROWS_AT_ONCE, Classifier
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.readers.claims import FeverReader
 from allennlp_kd.readers.delexicalized_indexer import SEPARATOR, DelexicalizedIndexer, view_of
 from allennlp_kd.readers.pair_reader import PairReader
+from allennlp_kd.runtime.model import ROWS_AT_ONCE
 
 
-@Subcommand.register("kd-delex")
-class Delex(base.Command):
+class Delex(base.Command, name="kd-delex"):
     """Show what a student reads: claims and evidence in, masked JSON lines out."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

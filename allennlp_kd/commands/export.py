@@ -3,14 +3,11 @@
 import argparse
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
 from allennlp_kd.commands import base
 from allennlp_kd.inference.export import export
 
 
-@Subcommand.register("kd-export")
-class Export(base.Command):
+class Export(base.Command, name="kd-export"):
     """Write an archive as a Hugging Face model folder, with its temperature folded into the head."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

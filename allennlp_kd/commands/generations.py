@@ -2,16 +2,13 @@
 
 import argparse
 
-from allennlp.commands import Subcommand
-
 from allennlp_kd import runs
-from allennlp_kd.commands import base, tables
+from allennlp_kd.commands import base, printing
 from allennlp_kd.commands.report import write_and_show
 from allennlp_kd.experiments.chain import Chain
 
 
-@Subcommand.register("kd-generations")
-class Generations(base.Command):
+class Generations(base.Command, name="kd-generations"):
     """Train a teacher and a chain of students, and keep the best on validation data."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -24,10 +21,9 @@ class Generations(base.Command):
     def run(self, args: argparse.Namespace) -> None:
         plan, directory = base.plan_and_directory(args)
         summary = Chain(plan, directory, args.generations).run(args.recover, args.force)
-        tables.show_generations(summary)
-        tables.show_abstention(runs.read_json(directory / f"gen{summary['best_generation']}" / runs.RESULT))
+        printing.show_generations(summary)
+        printing.show_abstention(runs.result_of(directory / f"gen{summary.best_generation}").abstention)
         print(
-            f"Kept generation {summary['best_generation']}, by validation {summary['chosen_by']}: "
-            f"{directory / runs.ARCHIVE}"
+            f"Kept generation {summary.best_generation}, by validation {summary.chosen_by}: {directory / runs.ARCHIVE}"
         )
         write_and_show([directory], directory / "report.html")

@@ -4,16 +4,13 @@ import argparse
 import shlex
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
-from allennlp_kd import runs
+from allennlp_kd import storage
 from allennlp_kd.commands import base
 from allennlp_kd.errors import InputError
-from allennlp_kd.settings import shipped
+from allennlp_kd.experiments.configs import shipped
 
 
-@Subcommand.register("kd-init")
-class Init(base.Command):
+class Init(base.Command, name="kd-init"):
     """Copy the configs and the examples into a directory. Files that are there already stay as they are."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -26,7 +23,7 @@ class Init(base.Command):
             for source in sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc"):
                 destination = args.directory / source.relative_to(folder.parent)
                 if not destination.exists():
-                    runs.copy(source, destination)
+                    storage.copy(source, destination)
                 elif destination.read_bytes() != source.read_bytes():
                     print(f"Kept your own {destination}")
         print(f"Now try:\n  cd {shlex.quote(str(args.directory))}\n  allennlp kd-generations examples/stance.jsonnet")

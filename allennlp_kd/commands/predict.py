@@ -4,31 +4,27 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
-from allennlp_kd.commands import base, tables
+from allennlp_kd.commands import base, printing
 from allennlp_kd.data.guards import check_outputs
-from allennlp_kd.data.output import check_output, write_table
 from allennlp_kd.errors import InputError
-from allennlp_kd.inference import archive, bulk, hardware
+from allennlp_kd.inference import archive, hardware
 from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.runtime import bulk
+from allennlp_kd.tables.writing import check_output, write_table
 
 
 def _priors(text: str) -> bulk.Priors:
     if not text or text == bulk.ESTIMATE:
         return text or None
     try:
-        return {
-            label.strip().lower(): float(share) for label, share in (item.rsplit("=", 1) for item in text.split(","))
-        }
+        return {label: float(share) for label, share in (item.rsplit("=", 1) for item in text.split(","))}
     except ValueError:
         raise InputError(
             f"--priors is {text!r}. Give {bulk.ESTIMATE}, or shares as in favor=0.2,against=0.3,none=0.5."
         ) from None
 
 
-@Subcommand.register("kd-predict")
-class BulkPredict(base.Command):
+class BulkPredict(base.Command, name="kd-predict"):
     """Give a table back with each row's label and probabilities added."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -68,15 +64,12 @@ class BulkPredict(base.Command):
         priors = _priors(args.priors)
         hardware.keep_freed_memory()
         classifier = Classifier.load(args.archive, args.device, args.precision)
-        layout = replace(classifier.reader.layout, encoding=args.encoding)
-        predictions = bulk.Predictions(
-            classifier,
-            lambda: bulk.with_targets(lambda own: own.records(args.file), layout, args.target),
-            priors,
-        )
+        layout = replace(classifier.layout, encoding=args.encoding)
+        records = bulk.with_targets(lambda own: own.records(args.file), layout, args.target)
+        predictions = bulk.Predictions(classifier, records, priors)
         print(f"Wrote {write_table(args.output, predictions.table()):,} rows to {args.output}")
         if args.shares:
             shares = list(predictions.shares())
             write_table(args.shares, shares)
-            tables.show_records(shares)
+            printing.show_records(shares)
             print(f"Wrote the shares to {args.shares}")

@@ -4,8 +4,6 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
 from allennlp_kd.commands import base
 from allennlp_kd.report.page import write_report
 
@@ -16,8 +14,7 @@ def write_and_show(directories: Sequence[Path], output: Path) -> None:
     print(f"Report: {output}")
 
 
-@Subcommand.register("kd-report")
-class Report(base.Command):
+class Report(base.Command, name="kd-report"):
     """Write one HTML page about runs, chains or studies, and its tables and figures as files."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -12,17 +12,18 @@ from allennlp.commands import Subcommand, evaluate, predict
 from allennlp.common.file_utils import cached_path
 from allennlp.common.params import parse_overrides
 
-from allennlp_kd import runs
+from allennlp_kd import storage
 from allennlp_kd.commands import base
-from allennlp_kd.data import tables
 from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments.logs import speak_plainly
 from allennlp_kd.inference import archive, hardware
 from allennlp_kd.inference.predictor import USE_READER
+from allennlp_kd.runtime.card import Card
+from allennlp_kd.tables.reading import is_json
 
 
-def _check(args: argparse.Namespace) -> Optional[dict[str, Any]]:
+def _check(args: argparse.Namespace) -> Optional[Card]:
     """What is refused for any model. Returns the card, if the archive is one of ours."""
     hardware.numbered_device(args.cuda_device)
     # `evaluate` takes several files in each argument, with commas between them.
@@ -66,7 +67,7 @@ class _Manager(predict._PredictManager):
     def _get_json_data(self) -> Iterator[dict[str, Any]]:
         if self._input_file == "-":
             return super()._get_json_data()
-        if not tables.is_json(self._path()):
+        if not is_json(self._path()):
             raise InputError(f"{self._input_file} is not JSON lines. {USE_READER}")
         return iter([record for record, _ in self._predictor._dataset_reader.layout.records(self._path())])
 
@@ -79,7 +80,7 @@ def _predict(args: argparse.Namespace) -> None:
     output = args.output_file and Path(args.output_file)
     # Bad input must not cost an earlier output. A device, such as /dev/stdout, cannot be replaced.
     replaceable = output and not output.is_symlink() and (output.is_file() or not output.exists())
-    with runs.atomic(output) if replaceable else nullcontext(output) as path:
+    with storage.atomic(output) if replaceable else nullcontext(output) as path:
         _Manager(predictor, args.input_file, path, args.batch_size, not args.silent, args.use_dataset_reader).run()
 
 

@@ -3,16 +3,14 @@
 import argparse
 from pathlib import Path
 
-from allennlp.commands import Subcommand
-
-from allennlp_kd.commands import base, tables
+from allennlp_kd import runs
+from allennlp_kd.commands import base, printing
 from allennlp_kd.commands.report import write_and_show
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import study
 
 
-@Subcommand.register("kd-study")
-class Study(base.Command):
+class Study(base.Command, name="kd-study"):
     """Run methods by data sets by seeds, and write one report."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
@@ -24,17 +22,19 @@ class Study(base.Command):
         parser.add_argument("--dry-run", action="store_true", help="list the runs and train nothing")
 
     def run(self, args: argparse.Namespace) -> None:
-        trials = study.read(args.study, args.set)
+        chains = study.read(args.study, args.set)
         directory = base.directory_for(args.study, args)
+        if not (args.recover and (directory / runs.JOB).is_file()):
+            study.check_effects(chains)
         if args.dry_run:
-            counts = study.runs_to_train(trials)
-            tables.show(
+            counts = study.runs_to_train(chains)
+            printing.show(
                 ["run", "models to train"],
-                [[t.folder.as_posix(), str(n)] for t, n in zip(trials, counts, strict=True)],
+                [[t.folder.as_posix(), str(n)] for t, n in zip(chains, counts, strict=True)],
             )
-            print(f"{len(trials)} runs, {sum(counts)} models. Runs that can share generation 0 train it once.")
+            print(f"{len(chains)} runs, {sum(counts)} models. Runs that can share generation 0 train it once.")
             return
-        entries = study.run(trials, directory, args.include_package, args.recover, args.force)
+        entries = study.run(chains, directory, args.include_package, args.recover, args.force)
         failed = [entry for entry in entries if "error" in entry]
         if len(failed) < len(entries):
             write_and_show([directory], directory / "report.html")

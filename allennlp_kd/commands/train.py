@@ -7,7 +7,7 @@ from allennlp.commands import Subcommand, train
 from allennlp.common import Params
 
 from allennlp_kd import runs
-from allennlp_kd.commands import base, tables
+from allennlp_kd.commands import base, printing
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs, preflight, run
@@ -18,19 +18,14 @@ def _train(args: argparse.Namespace) -> None:
     speak_plainly()
     plan, directory = base.plan_and_directory(args)
     if args.dry_run:
+        preflight.check_effects(plan, None, directory, args.recover)
         preflight.describe(plan, preflight.check_models(plan))
     elif args.node_rank:
         run.join(plan, directory, args.node_rank)
     else:
         result = run.train(plan, directory, args.recover, args.force)
-        if "students" in result:
-            tables.show_students(result)
-            print(f"Kept {result['kept_student']}, by the {result['select_on']} rule.")
-        tables.show_scores(result)
-        tables.show_abstention(result)
-        if result["teacher_temperature"]:
-            print(f"The teacher's τ was {result['teacher_temperature']:.2f}.")
-        print(f"The model, at temperature {result['temperature']:.2f}, is {directory / runs.ARCHIVE}")
+        printing.show_result(result)
+        print(f"The model, at temperature {result.temperature:.2f}, is {directory / runs.ARCHIVE}")
 
 
 def _spare_inputs(args: argparse.Namespace) -> None:

@@ -1,0 +1,1 @@
+"""Records to rows: layouts, labels, splits, tidying and the nearest evidence."""

@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd.data.headers import header_key
 from allennlp_kd.data.layouts import tidy
-from allennlp_kd.data.tables import missing_file, read_table
-from allennlp_kd.errors import InputError
+from allennlp_kd.errors import InputError, missing_file
+from allennlp_kd.tables.headers import header_key
+from allennlp_kd.tables.reading import read_table
 
 _ID_HEADERS = ("bodyid", "id")
 _TEXT_HEADERS = ("articlebody", "body", "text")

@@ -16,12 +16,12 @@ from typing import Any, ClassVar, Optional
 import numpy as np
 
 from allennlp_kd.data.bodies import Bodies
-from allennlp_kd.data.headers import is_blank
 from allennlp_kd.data.layouts import LABEL_HEADERS, Layout, tidy
 from allennlp_kd.data.prose import normalise
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.wikipedia import Pointer, look_up, pointer
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.headers import is_blank
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +60,9 @@ class ClaimLayout(Layout):
 
     def _file_records(self, file: Path) -> Iterator[tuple[dict[str, Any], Row]]:
         bodies = Bodies(self.bodies, file, self.encoding)
-        pages = self._pages(self._table(file)) if self.wiki else None
-        return ((cells, self._row(cells, where, bodies, pages)) for cells, where in self._table(file))
+        table = list(self._table(file)) if self.wiki else self._table(file)
+        pages = self._pages(table) if self.wiki else None
+        return ((cells, self._row(cells, where, bodies, pages)) for cells, where in table)
 
     def _pages(self, records: Iterable[tuple[Mapping[str, Any], str]]) -> dict[Pointer, str]:
         """The sentences that `records` point to, from one pass over the dump."""

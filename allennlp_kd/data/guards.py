@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from allennlp_kd.data.bodies import bodies_beside
-from allennlp_kd.data.parts import files_of, would_read
 from allennlp_kd.errors import InputError
-from allennlp_kd.runs import same_file
+from allennlp_kd.storage import same_file
+from allennlp_kd.tables.files import tables_at, would_read
 
 
 def files_named(value: Any) -> Iterator[Path]:
@@ -21,7 +21,7 @@ def files_named(value: Any) -> Iterator[Path]:
         # Most strings of a config are no paths, and some could not be.
         with suppress(InputError, OSError, ValueError, RuntimeError):
             path = Path(value).expanduser()
-            yield from [path, *filter(Path.is_file, path.iterdir())] if path.is_dir() else files_of(path, None)
+            yield from [path, *filter(Path.is_file, path.iterdir())] if path.is_dir() else tables_at(path)
 
 
 def check_outputs(outputs: Iterable[Any], tables: Iterable[str | Path], others: Iterable[Any] = ()) -> None:
@@ -53,6 +53,6 @@ def check_outputs(outputs: Iterable[Any], tables: Iterable[str | Path], others: 
 def _files_read(table: str | Path) -> list[Path]:
     """A table's files, and FNC's bodies beside them. One that is missing is reported when it is read."""
     with suppress(InputError):
-        files = files_of(table, None)
+        files = tables_at(table)
         return files + [body for file in files for body in bodies_beside(file)]
     return []

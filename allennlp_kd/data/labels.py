@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Optional
 
-from allennlp_kd.data.headers import header_key
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.headers import header_key
 
 STANCE = ("favor", "against", "none")
 FEVER = ("supports", "refutes", "nei")

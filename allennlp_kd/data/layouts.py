@@ -12,11 +12,11 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
-from allennlp_kd.data.headers import Record, header_key, is_blank, unique_headers
 from allennlp_kd.data.parts import files_of, parts_marked, rows_in_part
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.tables import read_table
 from allennlp_kd.errors import InputError, suggestion
+from allennlp_kd.tables.headers import Record, header_key, is_blank, unique_headers
+from allennlp_kd.tables.reading import read_table
 
 logger = logging.getLogger(__name__)
 

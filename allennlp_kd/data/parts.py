@@ -1,16 +1,13 @@
 """Which files, and which of their rows, make up the training, validation or test part of a path."""
 
-import fnmatch
-import glob
 import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd.data.tables import missing_file
 from allennlp_kd.errors import InputError
-from allennlp_kd.runs import same_file
+from allennlp_kd.tables.files import tables_at
 
 logger = logging.getLogger(__name__)
 
@@ -23,20 +20,6 @@ _PARTS = {
     "dev": "validation",
     "test": "test",
 }
-_TABLE_NAME = re.compile(r"[^.~].*\.(csv|tsv|jsonl|ndjson|json|xlsx|parquet)(\.gz)?", re.IGNORECASE)
-
-
-def _is_table(file: Path) -> bool:
-    return bool(_TABLE_NAME.fullmatch(file.name)) and file.name != "manifest.json" and "bodies" not in file.name
-
-
-def would_read(path: str | Path, file: Path) -> bool:
-    """Whether `file`, once it exists, is among those of the folder or pattern `path`."""
-    path = Path(path).expanduser()
-    if path.exists():
-        return _is_table(file) and same_file(path, file.parent)
-    folders = glob.glob(str(path.parent))  # noqa: PTH207
-    return fnmatch.fnmatch(file.name, path.name) and any(same_file(Path(folder), file.parent) for folder in folders)
 
 
 def _parts_named(file: Path) -> set[str]:
@@ -54,21 +37,10 @@ def parts_marked(path: str | Path, marks: Sequence[str]) -> set[str]:
 
 
 def files_of(path: str | Path, part: Optional[str]) -> list[Path]:
-    """The file at `path`, the files that it matches as a glob, or the folder's tables of that part."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        # Path.glob takes no absolute pattern.
-        matches = sorted(filter(Path.is_file, map(Path, glob.glob(str(path)))))  # noqa: PTH207
-        if not matches:
-            raise missing_file(path)
-        return matches
-    if not path.is_dir():
-        return [path]
-    files = sorted(filter(_is_table, path.iterdir()))
-    if not files:
-        raise InputError(f"The folder {path} holds no CSV, TSV, JSON, .xlsx or Parquet file. Name the file.")
+    """The tables at `path`. Of a folder whose file names tell several parts apart, only those of `part`."""
+    files = tables_at(path)
     named = {file: _parts_named(file) for file in files}
-    if part is None or len(set().union(*named.values())) < 2:
+    if part is None or not Path(path).expanduser().is_dir() or len(set().union(*named.values())) < 2:
         return files
     chosen = [file for file in files if part in named[file]]
     if not chosen:

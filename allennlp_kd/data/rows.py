@@ -9,12 +9,12 @@ class Row:
     first: str
     """The text, or the claim."""
     second: str = ""
-    """The target, or the evidence with its sentences joined by spaces."""
+    """The target as the model reads it, or the evidence with its sentences joined by spaces."""
     label: Optional[str] = None
     """Lower case and trimmed, but not yet mapped to a label set. None where the file gives none."""
     id: Optional[str | int] = None
     group: Optional[str] = None
-    """What scores are broken down by: the target in stance detection."""
+    """What scores and shares are broken down by. No model reads it."""
     sentences: Optional[tuple[str, ...]] = None
     """The evidence's sentences, where the input gave them apart."""
     entities: Optional[tuple[tuple[str, str], ...]] = None
@@ -25,3 +25,11 @@ class Row:
     """The file and line, for messages."""
     uncleaned: Optional[str] = None
     """Where `first` has been cleaned, the text as it was before."""
+    target: Optional[str] = None
+    """The target's name, by which a model may pick a part of its own. Empty for none; if left out, the group."""
+    split_key: Optional[str] = None
+    """Rows that share it stay on one side of a split. If left out, rows with the same first text do."""
+
+    def __post_init__(self) -> None:
+        if self.target is None:
+            object.__setattr__(self, "target", self.group or "")

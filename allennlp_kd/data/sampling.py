@@ -12,12 +12,16 @@ def text_key(text: str) -> str:
     return text.casefold()
 
 
+def split_key(row: Row) -> str:
+    return row.split_key or text_key(row.first)
+
+
 def hold_out(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[Row]]:
-    """(kept, held out). About `share` of each label is held out, and equal first texts stay together."""
+    """(kept, held out). About `share` of each label is held out, and rows of one split key stay together."""
     counts = Counter(row.label for row in rows)
     by_text: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        by_text[text_key(row.first)].append(row)
+        by_text[split_key(row)].append(row)
     strata: dict[Optional[str], list[str]] = defaultdict(list)
     for text, same in by_text.items():
         strata[min((row.label for row in same), key=counts.__getitem__)].append(text)
@@ -37,8 +41,8 @@ def hold_out(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], l
                 wanted -= len(by_text[text])
         held.update(taken or [min(texts, key=lambda text: len(by_text[text]))])
     return (
-        [row for row in rows if text_key(row.first) not in held],
-        [row for row in rows if text_key(row.first) in held],
+        [row for row in rows if split_key(row) not in held],
+        [row for row in rows if split_key(row) in held],
     )
 
 

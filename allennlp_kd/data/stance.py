@@ -80,14 +80,14 @@ class StanceLayout(Layout):
     def as_read(self, row: Row) -> Row:
         if self.clean == (row.uncleaned is not None):
             return row
-        text, target = row.uncleaned or row.first, row.group or row.second
+        text, target = row.uncleaned or row.first, row.target or row.second
         return replace(
             row, first=self._cleaned(text), second=self._cleaned(target), uncleaned=text if self.clean else None
         )
 
     def with_target(self, row: Row, name: str) -> Row:
         target = _target(name)
-        return replace(row, second=self._cleaned(target), group=target or None)
+        return replace(row, second=self._cleaned(target), group=target or None, target=target)
 
     def _cleaned(self, text: str) -> str:
         return clean_tweet(text) if self.clean else text

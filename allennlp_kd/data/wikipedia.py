@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
-from allennlp_kd.data.parts import files_of
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.files import tables_at
 
 Pointer = tuple[str, int]
 """A page's id and a sentence's number in it."""
@@ -57,7 +57,7 @@ def _pages(dump: str | Path) -> Iterator[tuple[str, bytes]]:
 
 def _shards(dump: str | Path) -> Iterator[tuple[str, Iterable[bytes]]]:
     shards = sorted(Path(dump).rglob("wiki-*.jsonl")) if Path(dump).is_dir() else []
-    for file in shards or files_of(dump, None):
+    for file in shards or tables_at(dump):
         if not zipfile.is_zipfile(file):
             with file.open("rb") as shard:
                 yield str(file), shard

@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Optional
 
+import diskcache
+from more_itertools import chunked
 from tqdm import tqdm
 
 from allennlp_kd.errors import InputError
@@ -16,7 +17,7 @@ from allennlp_kd.errors import InputError
 # Raise this when the same text and models would give a different stored value.
 FORMAT = 1
 
-# The work that a kill can lose, and well under SQLite's limit on a statement's parameters.
+# The work that a kill can lose.
 CHUNK = 512
 
 
@@ -30,11 +31,11 @@ def model_identity(name: str) -> str:
 
 
 class Cache:
-    """An SQLite file of JSON values. It holds no connection between calls, so it may be pickled or forked."""
+    """JSON values in a `diskcache` folder. It holds no connection between calls, so it may be pickled or forked."""
 
     def __init__(self, folder: Optional[str] = None) -> None:
         folder = folder or os.environ.get("ALLENNLP_KD_CACHE") or "~/.cache/allennlp_kd"
-        self.path = Path(folder).expanduser() / f"tags-v{FORMAT}.sqlite"
+        self.path = Path(folder).expanduser() / f"tags-v{FORMAT}"
 
     def fetch(
         self,
@@ -43,61 +44,28 @@ class Cache:
         compute: Callable[[list[str]], Sequence[Any]],
         doing: Optional[str] = None,
     ) -> dict[str, Any]:
-        """The value of each distinct text, from the file or else from `compute`.
+        """The value of each distinct text, from the folder or else from `compute`.
 
         `producer` names everything but the text that a value depends on. `doing` labels a progress bar.
         """
         keys = {
             text: hashlib.sha256(f"{producer}\0{text}".encode(errors="surrogatepass")).digest()[:16] for text in texts
         }
-        values = self._read(keys)
-        # Texts of like length make batches with little padding.
-        missing = sorted((text for text in keys if text not in values), key=len)
-        if not missing:
-            return values
-        quiet = doing is None or len(missing) <= CHUNK
-        with tqdm(total=len(missing), desc=doing, unit="text", disable=quiet, mininterval=2) as progress:
-            for start in range(0, len(missing), CHUNK):
-                chunk = missing[start : start + CHUNK]
-                # Another process may have done these meanwhile.
-                values.update(self._read({text: keys[text] for text in chunk}))
-                if todo := [text for text in chunk if text not in values]:
-                    stored = dict(zip(todo, map(json.dumps, compute(todo)), strict=True))
-                    with self._connection() as connection:
-                        rows = [(keys[text], value) for text, value in stored.items()]
-                        connection.executemany("INSERT OR IGNORE INTO tags VALUES (?, ?)", rows)
-                    values.update((text, json.loads(value)) for text, value in stored.items())
-                progress.update(len(chunk))
-        return values
-
-    def _read(self, keys: dict[str, bytes]) -> dict[str, Any]:
-        if not keys:
-            return {}
-        texts = {key: text for text, key in keys.items()}
-        wanted = sorted(texts)
-        values = {}
-        with self._connection() as connection:
-            for start in range(0, len(wanted), CHUNK):
-                chunk = wanted[start : start + CHUNK]
-                query = f"SELECT key, value FROM tags WHERE key IN ({','.join('?' * len(chunk))})"
-                for key, value in connection.execute(query, chunk):
-                    values[texts[key]] = json.loads(value)
-        return values
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        """One transaction. The default journal is kept because a write-ahead log fails on network disks."""
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=120)) as connection, connection:
-                connection.execute("CREATE TABLE IF NOT EXISTS tags (key BLOB PRIMARY KEY, value TEXT)")
-                yield connection
-        except (OSError, sqlite3.OperationalError) as error:
+            # A write-ahead log fails on network disks.
+            with diskcache.Cache(self.path, eviction_policy="none", sqlite_journal_mode="delete") as store:
+                values = {text: store.get(key) for text, key in keys.items()}
+                # Texts of like length make batches with little padding.
+                missing = sorted((text for text, value in values.items() if value is None), key=len)
+                quiet = doing is None or len(missing) <= CHUNK
+                for chunk in chunked(tqdm(missing, doing, unit="text", disable=quiet, mininterval=2), CHUNK):
+                    values.update(zip(chunk, map(json.dumps, compute(chunk)), strict=True))
+                    with store.transact():
+                        for text in chunk:
+                            store[keys[text]] = values[text]
+        except (OSError, sqlite3.DatabaseError) as error:
             raise InputError(
-                f"The tag cache {self.path} can't be used: {error}. "
-                "Set ALLENNLP_KD_CACHE to a folder that you can write and that has room."
+                f"The tag cache {self.path} is damaged or can't be used: {error}. Delete it, and it will be made "
+                "again. Set ALLENNLP_KD_CACHE to use another folder."
             ) from error
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-            raise InputError(
-                f"The tag cache {self.path} is damaged: {error}. Delete it, and it will be made again."
-            ) from error
+        return {text: json.loads(value) for text, value in values.items()}

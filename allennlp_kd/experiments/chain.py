@@ -5,45 +5,38 @@ import logging
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Optional
+from typing import Optional
 
-from allennlp_kd import runs
+import msgspec
+
+from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import linear, preflight
-from allennlp_kd.experiments.plan import Plan, type_of
+from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.experiments.publish import student_archives
 from allennlp_kd.experiments.run import train_run
+from allennlp_kd.settings import CHAIN, FIRST, KDT, LEARNERS, METHOD, TAUGHT, UNLABELLED, scope_of, type_of
 
 logger = logging.getLogger(__name__)
 
 GENERATION_SEED_STEP = 1000
 MEMBER_SEED_STEP = 1_000_000
-TEACHING_SETTINGS = (
-    *("teacher_encoder", "teacher_learning_rate", "teacher_weight", "ensemble"),
-    *("temperature", "temperature_grid", "bins", "bin_score", "linear_baseline"),
-)
-UNLABELLED_SETTINGS = ("unlabelled", "unlabelled_ratio", "unlabelled_held_out")
-ENTRY_KEYS = (
-    *("teacher_temperature", "temperature", "seconds", "kept_student", "kept_view", "saw_held_out_text"),
-    *("validation", "test", "target_validation", "target_test"),
-)
 
 
 def first_generation(plan: Plan, member: int = 0) -> Plan:
     settings = plan.settings
     return plan.at_temperature(plan.temperatures[0]).vary(
-        encoder=settings["teacher_encoder"] or settings["encoder"],
-        learning_rate=settings["teacher_learning_rate"] or settings["learning_rate"],
-        seed=settings["seed"] + member * MEMBER_SEED_STEP,
+        encoder=settings.teacher_encoder or settings.encoder,
+        learning_rate=settings.teacher_learning_rate or settings.learning_rate,
+        seed=settings.seed + member * MEMBER_SEED_STEP,
     )
 
 
 def training_key(first: Plan) -> str:
     """Equal for two first generations that would come out the same, whatever their students go on to do."""
-    ignored = {*TEACHING_SETTINGS, *(() if first.is_group else UNLABELLED_SETTINGS)}
-    if not first.method.label_smoothing:
-        ignored.add("method")
-    settings = {name: value for name, value in first.settings.items() if name not in ignored}
+    ignored = [TAUGHT, KDT, CHAIN, FIRST, *(() if first.is_group else (LEARNERS, UNLABELLED))]
+    ignored += [] if first.method.label_smoothing else [METHOD]
+    settings = {name: value for name, value in vars(first.settings).items() if scope_of(name) not in ignored}
     return json.dumps([str(first.source), first.overrides, settings], sort_keys=True)
 
 
@@ -55,7 +48,7 @@ def members_of(plan: Plan, generations: int) -> int:
     """How many times generation 0 is trained."""
     if plan.teachers:
         return 0
-    ensemble = plan.settings["ensemble"]
+    ensemble = plan.settings.ensemble
     return ensemble if isinstance(ensemble, int) and students_in(plan, generations) else 1
 
 
@@ -63,7 +56,7 @@ def _copy_run(source: Path, destination: Path) -> None:
     """The mark of completion comes last."""
     (destination / runs.RESULT).unlink(missing_ok=True)
     shutil.copytree(source, destination, dirs_exist_ok=True, ignore=shutil.ignore_patterns(runs.RESULT))
-    runs.copy(source / runs.RESULT, destination / runs.RESULT)
+    storage.copy(source / runs.RESULT, destination / runs.RESULT)
 
 
 @dataclass
@@ -95,14 +88,14 @@ class Chain:
         self._members = members_of(self.plan, self.generations)
         self._runs_left = self._members + self._students * len(self.plan.temperatures)
 
-    def _train(self, plan: Plan, directory: Path) -> dict[str, Any]:
+    def _train(self, plan: Plan, directory: Path) -> runs.Result:
         self._runs_left -= 1
         label = f"{self.label}{directory.relative_to(self.directory)}"
         finished = runs.is_finished(directory)
         result = train_run(plan, directory, label, self._runs_left + self.runs_after)
         headline = plan.task.headline
-        note = "was finished" if finished else f"took {result['seconds']:.0f} s"
-        logger.info("%s %s: validation %s %.3f", label, note, headline, result["validation"][headline])
+        note = "was finished" if finished else f"took {result.seconds:.0f} s"
+        logger.info("%s %s: validation %s %.3f", label, note, headline, result.validation[headline])
         return result
 
     def _first_teachers(self) -> list[str]:
@@ -114,7 +107,7 @@ class Chain:
             twin = self.shared.first_generations.get(training_key(plan))
             if twin and not runs.is_finished(directory):
                 _copy_run(twin, directory)
-                runs.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings)
+                storage.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings.stored())
             self._train(plan, directory)
             self.shared.first_generations.setdefault(training_key(plan), directory)
             teaching_group = plan.is_group and self._students
@@ -125,10 +118,10 @@ class Chain:
         """Returns the best student's validation score."""
         scores = []
         for generation in range(1, self._students + 1):
-            seed = plan.settings["seed"] + generation * GENERATION_SEED_STEP
+            seed = plan.settings.seed + generation * GENERATION_SEED_STEP
             student = plan.vary(teacher=teachers if len(teachers) > 1 else teachers[0], seed=seed)
-            scores.append(self._train(student, directory / f"gen{generation}")["validation"][plan.task.headline])
-            earlier = teachers if plan.settings["ensemble"] == "generations" else []
+            scores.append(self._train(student, directory / f"gen{generation}").validation[plan.task.headline])
+            earlier = teachers if plan.settings.ensemble == "generations" else []
             teachers = [*earlier, str(directory / f"gen{generation}" / runs.ARCHIVE)]
         return max(scores, default=0.0)
 
@@ -146,47 +139,39 @@ class Chain:
     def _add_linear_baseline(self, data: dict[str, str]) -> None:
         """It matches small encoders on stance, so a report should show it."""
         path, settings = self.directory / runs.LINEAR, self.plan.settings
-        if self.plan.task.kind == "stance" and settings["linear_baseline"]:
-            twin = self.shared.linear_baselines.setdefault(json.dumps([data, settings["scored_labels"]]), path)
+        if self.plan.task.kind == "stance" and settings.linear_baseline:
+            twin = self.shared.linear_baselines.setdefault(json.dumps([data, settings.scored_labels]), path)
             if not twin.is_file():
                 logger.info("Fitting the linear baseline, for the report.")
                 linear.write_baseline(self.plan, twin.parent)
             if not path.is_file():
-                runs.copy(twin, path)
+                storage.copy(twin, path)
 
-    def _may_be_kept(self, entry: dict[str, Any]) -> bool:
+    def _may_be_kept(self, entry: runs.Generation) -> bool:
         """A teacher that is larger than its students, or needs a tagger, is not what was asked for."""
-        unlike = self.plan.settings["teacher_encoder"] or entry.get("kept_view", "lexical") != "lexical"
-        return bool(entry["generation"] or not self._students or not unlike)
+        unlike = self.plan.settings.teacher_encoder or entry.kept_view not in (None, "lexical")
+        return bool(entry.generation or not self._students or not unlike)
 
-    def _summary(self) -> dict[str, Any]:
-        entries: list[dict[str, Any]] = []
-        for generation in range(0 if self._members else 1, self._students + 1):
-            result = runs.read_json(self.directory / f"gen{generation}" / runs.RESULT)
-            entries.append({"generation": generation} | {key: result[key] for key in ENTRY_KEYS if key in result})
-        headline = self.plan.task.headline
-        best = max(filter(self._may_be_kept, entries), key=lambda entry: entry["validation"][headline])
-        return {
-            "format": runs.FORMAT,
-            "method": type_of(self.plan.settings["method"]),
-            "chosen_by": headline,
-            "best_generation": best["generation"],
-            "generations": entries,
-        }
+    def _summary(self, tried: Optional[runs.Scores]) -> runs.Summary:
+        numbers, headline = range(0 if self._members else 1, self._students + 1), self.plan.task.headline
+        results = {n: storage.read_json(self.directory / f"gen{n}" / runs.RESULT) for n in numbers}
+        entries = [msgspec.convert(result | {"generation": n}, runs.Generation) for n, result in results.items()]
+        best = max(filter(self._may_be_kept, entries), key=lambda entry: entry.validation[headline])
+        return runs.Summary(runs.FORMAT, type_of(self.plan.settings.method), headline, best.generation, entries, tried)
 
-    def run(self, recover: bool = False, force: bool = False) -> dict[str, Any]:
+    def run(self, recover: bool = False, force: bool = False) -> runs.Summary:
         """Trains what is not finished, and returns what it writes as summary.json."""
-        if not (self.label or (recover and (self.directory / runs.JOB).is_file())):
-            preflight.check_effects(self.plan, bool(self._students))
+        if not self.label:
+            preflight.check_effects(self.plan, self._students, self.directory, recover)
         reader = preflight.check_models(self.plan)
         job = preflight.job(self.plan, "chain")
-        with runs.claim(self.directory, job, recover, force, self.plan.inputs):
+        with runs.locked_for(self.directory, job, recover, force, self.plan.inputs):
             if not self.label:
                 preflight.describe(self.plan, reader)
             if self.generations and not self._students:
                 logger.info(
                     "The method %s has no teacher, so it has only generation 0.",
-                    type_of(self.plan.settings["method"]),
+                    type_of(self.plan.settings.method),
                 )
             teachers = self._first_teachers()
             tried: Optional[dict[str, float]] = None
@@ -194,11 +179,8 @@ class Chain:
                 tried = self._try_temperatures(teachers)
             else:
                 self._train_students(self.plan.at_temperature(self.plan.temperatures[0]), teachers, self.directory)
-            summary = self._summary() | ({"temperatures_tried": tried} if tried else {})
-            runs.copy(
-                self.directory / f"gen{summary['best_generation']}" / runs.ARCHIVE,
-                self.directory / runs.ARCHIVE,
-            )
-            runs.write_json(self.directory / runs.SUMMARY, summary)
+            summary = self._summary(tried)
+            storage.copy(self.directory / f"gen{summary.best_generation}" / runs.ARCHIVE, self.directory / runs.ARCHIVE)
+            storage.write_json(self.directory / runs.SUMMARY, summary)
             self._add_linear_baseline(job["data"])
         return summary

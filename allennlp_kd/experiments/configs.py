@@ -13,7 +13,7 @@ from allennlp.data import DatasetReader
 from allennlp.models import Model
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.settings import check, shipped
+from allennlp_kd.settings import DEFAULTS, Settings, checked
 
 _HAS_SETTINGS = "std.isObject(file) && std.objectHasAll(file, 'settings')"
 
@@ -29,6 +29,12 @@ STUDENT_SETTINGS = {"encoder": str, "freeze_embeddings": bool, "frozen_layers": 
 """A student is given those of these settings that its constructor takes, with this type."""
 
 
+def shipped(folder: str) -> Path:
+    """`training_config` or `examples`: inside an installed package, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
 @functools.cache
 def _wiring_of(student: type) -> dict[str, Any]:
     parameters = infer_constructor_params(student)
@@ -39,9 +45,10 @@ def _wiring_of(student: type) -> dict[str, Any]:
 
 
 def variables() -> dict[str, str]:
-    """What `base.libsonnet` must know of the registered readers and students, those of users included."""
+    """What `base.libsonnet` needs: the defaults, and facts of all registered readers and students."""
     readers, students = (base._registry[base].items() for base in (DatasetReader, Model))
     facts = {
+        "defaults": vars(DEFAULTS),
         "claim_readers": [name for name, (reader, _) in readers if getattr(reader, "task", None) == "verification"],
         "students": {name: _wiring_of(student) for name, (student, _) in students},
     }
@@ -89,25 +96,24 @@ def has_settings(path: str | Path) -> bool:
 
 def read(
     path: str | Path, changes: Optional[Mapping[str, Any]] = None, opened: Optional[list[Path]] = None
-) -> dict[str, Any]:
-    """The config's settings with `changes` applied, all checked."""
+) -> Settings:
+    """The config's settings with `changes` applied, all checked. Those that it lacks get their defaults."""
     changes = json.loads(json.dumps(dict(changes or {}), default=os.fspath))
-    for name, value in changes.items():
-        check(name, value)
-    both = "[std.objectFields(file.settings), (file + {settings+:: changes}).settings]"
-    known, settings = evaluate(path, f"if {_HAS_SETTINGS} then {both} else [[], null]", opened, changes=changes)
-    if settings is None:
+    checked(changes)
+    both = "['views' in file.settings && file.settings.views != null, (file + {settings+:: changes}).settings]"
+    is_group, values = evaluate(path, f"if {_HAS_SETTINGS} then {both} else [false, null]", opened, changes=changes)
+    if values is None:
         raise InputError(f"{path} has no `settings` object. Start from training_config/ckd_custom.jsonnet.")
-    for name, value in settings.items():
-        check(name, value)
-        if name not in known:
-            raise InputError(f"The setting {name!r} does not apply to {path}. Leave it out, or use another config.")
-    return settings
+    if bool(values.get("views")) != is_group:
+        raise InputError(
+            f"That value of the setting 'views' does not apply to {path}. Leave it out, or use another config."
+        )
+    return checked(values)
 
 
-def config(path: str | Path, settings: Mapping[str, Any]) -> dict[str, Any]:
+def config(path: str | Path, settings: Settings) -> dict[str, Any]:
     """The AllenNLP config that `settings` give."""
-    return evaluate(path, "file + {settings+:: changes}", changes=settings)
+    return evaluate(path, "file + {settings+:: changes}", changes=vars(settings))
 
 
 def check_overrides(overrides: Mapping[str, Any]) -> None:

@@ -29,7 +29,10 @@ def _work(rank: int, threads: int, *arguments: Any) -> None:
     torch.set_num_threads(threads)
     # AllenNLP's worker prints what it logs, a page of parameters.
     os.environ.setdefault("ALLENNLP_LOG_LEVEL", "WARNING")
-    _train_worker(rank, *arguments)
+    try:
+        _train_worker(rank, *arguments)
+    except InputError as error:
+        raise SystemExit(f"Error: {error}") from error
 
 
 def check(block: Mapping[str, Any]) -> None:
@@ -64,8 +67,5 @@ def train(config: Mapping[str, Any], directory: Path, packages: Sequence[str], n
     )
     try:
         torch.multiprocessing.spawn(_work, args=arguments, nprocs=len(devices))
-    except torch.multiprocessing.ProcessRaisedException as error:
-        _, mistake, message = str(error).rpartition(f"{InputError.__module__}.{InputError.__name__}: ")
-        if not mistake:
-            raise
-        raise InputError(message.strip()) from error
+    except torch.multiprocessing.ProcessExitedException as error:
+        raise InputError(f"A worker stopped ({error}). If it gave a reason, that is above.") from error

@@ -6,21 +6,18 @@ from typing import Any
 import torch
 from allennlp.data import Vocabulary
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.experiments.plan import Plan
-from allennlp_kd.inference.classifier import Classifier, gold_of
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.calibration import fit_temperature
 from allennlp_kd.models.baselines.linear import Linear
 from allennlp_kd.models.blend import Blend
-from allennlp_kd.models.distillation import Distillation
+from allennlp_kd.runtime.scorer import gold_of
 
 
 def _fitted(plan: Plan) -> tuple[Linear, float]:
     """The model and its temperature."""
-    linear, validation = (
-        Linear(Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})),
-        plan.parts["validation"],
-    )
+    linear, validation = Linear(Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})), plan.parts["validation"]
     linear.fit(plan.parts["train"])
     return linear, fit_temperature(linear.logits(validation), gold_of(validation, plan.task.labels))
 
@@ -34,26 +31,15 @@ def write_baseline(plan: Plan, directory: Path) -> None:
         for name, rows in plan.parts.items()
         if name != "train"
     }
-    runs.write_json(directory / runs.LINEAR, {"format": runs.FORMAT} | scores)
+    storage.write_json(directory / runs.LINEAR, {"format": runs.FORMAT} | scores)
 
 
 def blended(plan: Plan, encoder: Classifier) -> Classifier:
     """`encoder`, which is calibrated, in a blend that is yet to be calibrated as one."""
-    weight = 0.5 if plan.settings["blend"] is True else plan.settings["blend"]
+    weight = 0.5 if plan.settings.blend is True else plan.settings.blend
     linear, temperature = _fitted(plan)
-    model, config = encoder.model, encoder.config["model"]
-    student = Blend(model.vocab, model.student, linear, weight)
+    student = Blend(encoder.model.vocab, encoder.model.student, linear, weight)
     student.temperatures.copy_(torch.tensor([encoder.temperature, temperature]))
-    blend = Distillation(model.vocab, student, task=model.task.kind, scored_labels=model.task.scored_labels)
-    blend.card = dict(encoder.card)
-    parts = {
-        "type": "blend",
-        "encoder": config["student"],
-        "linear": {"type": "tfidf_linear"},
-        "linear_weight": weight,
-    }
-    return Classifier(
-        blend.moved_to(model.temperature.device),
-        encoder.reader,
-        encoder.config | {"model": config | {"student": parts}},
-    )
+    model = encoder.config["model"]
+    parts = {"type": "blend", "encoder": model["student"], "linear": {"type": "tfidf_linear"}, "linear_weight": weight}
+    return encoder.with_student(student, config=encoder.config | {"model": model | {"student": parts}})

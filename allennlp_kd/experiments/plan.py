@@ -1,6 +1,6 @@
 """A config with its settings: all that is needed to train one run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from allennlp_kd.experiments import configs
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.readers.pair_reader import PairReader
+from allennlp_kd.settings import Settings, type_of
 
 
 def params(config: Mapping[str, Any]) -> Params:
@@ -24,23 +25,21 @@ def params(config: Mapping[str, Any]) -> Params:
     return Params(dict(config)).duplicate()
 
 
-def type_of(choice: str | Mapping[str, Any]) -> str:
-    return choice if isinstance(choice, str) else choice["type"]
-
-
 @dataclass(frozen=True)
 class Plan:
     source: Path
-    settings: dict[str, Any]
+    settings: Settings
     overrides: dict[str, Any] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     """For distributed workers to import."""
     uses_target: Optional[bool] = None
     config_files: Sequence[Path] = ()
     """The source, and what it imports."""
+    given: Collection[str] = ()
+    """The settings that were given beside the config."""
 
     def vary(self, **changes: Any) -> "Plan":
-        settings = self.settings | changes
+        settings = replace(self.settings, **changes)
         # Evaluating Jsonnet is slow, and an unchanged plan has its config already.
         return self if settings == self.settings else replace(self, settings=settings)
 
@@ -75,20 +74,20 @@ class Plan:
 
     @property
     def is_group(self) -> bool:
-        return "views" in self.settings and not self.teachers
+        return bool(self.settings.views) and not self.teachers
 
     @property
     def teachers(self) -> list[str]:
-        teacher = self.settings["teacher"]
+        teacher = self.settings.teacher
         return [teacher] if isinstance(teacher, str) else teacher or []
 
     @property
     def temperatures(self) -> list[Optional[float]]:
         """The fixed temperatures to try, or only None if the method has its own rule."""
-        method = self.settings["method"]
+        method = self.settings.method
         if type_of(method) != "kdt" or "temperature" in method:
             return [None]
-        temperature = self.settings["temperature"]
+        temperature = self.settings.temperature
         return list(dict.fromkeys(temperature)) if isinstance(temperature, list) else [temperature]
 
     def at_temperature(self, temperature: Optional[float]) -> "Plan":
@@ -96,11 +95,11 @@ class Plan:
 
     @property
     def method(self) -> DistillationLoss:
-        method, temperature = self.settings["method"], self.temperatures[0]
+        method, temperature = self.settings.method, self.temperatures[0]
         arguments = {"type": method} if isinstance(method, str) else method
         return DistillationLoss.from_params(params(arguments | ({"temperature": temperature} if temperature else {})))
 
     @property
     def inputs(self) -> list[Path]:
         """The files that the run reads: its config, and whatever the settings or overrides name."""
-        return list(files_named([self.source, self.config_files, self.settings, self.overrides]))
+        return list(files_named([self.source, self.config_files, vars(self.settings), self.overrides]))

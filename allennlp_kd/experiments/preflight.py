@@ -9,30 +9,32 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
 
+import pooch
 import transformers
 from allennlp.common import Registrable
 from allennlp.common.params import parse_overrides
 from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
-from allennlp_kd import runs
+from allennlp_kd import memory, runs
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.labels import labels_in
 from allennlp_kd.data.layouts import Layout, OtherLayout
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.selection import overlap
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.experiments import configs, distributed
-from allennlp_kd.experiments.plan import Plan, params, type_of
+from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference import archive, hardware
-from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.consistency import ConsistencyLoss
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.models.transformer import TransformerPair
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_reader import PairReader, read_rows
-from allennlp_kd.training.teacher import columns_for
+from allennlp_kd.readers.selection import overlap
+from allennlp_kd.runtime.scorer import columns_for
+from allennlp_kd.settings import DECLARED, NEURAL, Job, Settings, scope_of, type_of
+from allennlp_kd.training.teacher import load_teacher
 from allennlp_kd.training.unlabelled import UnlabelledRows
 from allennlp_kd.training.validation import metric_name
 
@@ -59,15 +61,17 @@ def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
     return parsed
 
 
-def check_names(settings: Mapping[str, Any]) -> None:
+def check_names(settings: Settings) -> None:
     for name, registry in REGISTRIES.items():
-        if settings.get(name) and (chosen := type_of(settings[name])) not in (known := registry.list_available()):
+        if (choice := getattr(settings, name)) and (chosen := type_of(choice)) not in (
+            known := registry.list_available()
+        ):
             raise InputError(
                 f"There is no {name} {chosen!r}. {suggestion(chosen, known)} "
                 "For one of your own, add --include-package NAME."
             )
-    hardware.choose_precision(settings["precision"], hardware.choose_device(settings["device"]))
-    if settings["select_on"] == "target" and not settings["target_validation"]:
+    hardware.choose_precision(settings.precision, hardware.choose_device(settings.device))
+    if settings.select_on == "target" and not settings.target_validation:
         raise InputError("select_on=target needs labelled rows of that domain: --set target_validation=FILE.")
 
 
@@ -82,15 +86,15 @@ def _warn_of_misspelt_labels(rows: Sequence[Row]) -> None:
             )
 
 
-def _reader_for(settings: Mapping[str, Any]) -> str:
+def _reader_for(settings: Settings) -> str:
     """The first reader that finds its columns in the training file: for a group claims come first."""
     layouts: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
     errors = []
-    for name in sorted(layouts, key=lambda name: (name == "fever") != ("views" in settings)):
-        sources = {key: settings[key] for key in ("bodies", "wiki")} if name == "fever" else {}
+    for name in sorted(layouts, key=lambda name: (name == "fever") != bool(settings.views)):
+        sources = {"bodies": settings.bodies, "wiki": settings.wiki} if name == "fever" else {}
         try:
-            layout = layouts[name](tuple((settings["columns"] or {}).items()), settings["encoding"], **sources)
-            next(layout.records(settings["train"]))
+            layout = layouts[name](tuple((settings.columns or {}).items()), settings.encoding, **sources)
+            next(layout.records(settings.train))
             return name
         except InputError as error:
             errors.append(error)
@@ -101,25 +105,25 @@ def _reader_for(settings: Mapping[str, Any]) -> str:
 def _with_labels_and_targets(plan: Plan) -> Plan:
     """Fills in what only the training file can tell."""
     reader, settings = plan.table_reader, plan.settings
-    rows = read_rows(reader.layout, settings["train"], "train")
-    if not settings["labels"]:
+    rows = read_rows(reader.layout, settings.train, "train")
+    if not settings.labels:
         _warn_of_misspelt_labels(rows)
-    labels = [label.strip().lower() for label in settings["labels"] or labels_in(rows)]
+    labels = [label.strip().lower() for label in settings.labels or labels_in(rows)]
     if len(set(labels)) != len(labels) or len(labels) < 2:
         raise InputError(f"The setting labels is {labels}, and must name two or more different labels.")
-    scored = settings["scored_labels"] and [label.strip().lower() for label in settings["scored_labels"]]
+    scored = settings.scored_labels and [label.strip().lower() for label in settings.scored_labels]
     for label in scored or ():
         if label not in labels:
             raise InputError(f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}")
-    uses_target = any(row.group for row in rows) if reader.task == "stance" else None
+    uses_target = any(row.target for row in rows) if reader.task == "stance" else None
     return replace(plan.vary(labels=labels, scored_labels=scored), uses_target=uses_target)
 
 
 def _check_teachers(plan: Plan) -> None:
     if plan.teachers and not plan.method.needs_teacher:
-        raise InputError(f"The method {type_of(plan.settings['method'])} uses no teacher. Use --set teacher=null.")
+        raise InputError(f"The method {type_of(plan.settings.method)} uses no teacher. Use --set teacher=null.")
     for teacher in plan.teachers:
-        columns_for(plan.task.labels, Classifier.load(teacher, "cpu").labels, teacher)
+        columns_for(plan.task.labels, load_teacher(teacher).labels, teacher)
 
 
 def _check_model(plan: Plan) -> PairReader:
@@ -132,25 +136,42 @@ def _check_model(plan: Plan) -> PairReader:
     longest = min(filter(None, map(pretrained.longest_input, encoders)), default=None)
     if longest and reader.pair_indexer and reader.pair_indexer.max_length > longest:
         raise InputError(
-            f"The encoder {plan.settings['encoder']} reads at most {longest} pieces. Use --set max_length={longest}."
+            f"The encoder {plan.settings.encoder} reads at most {longest} pieces. Use --set max_length={longest}."
         )
     if head := next((module.head for module in model.modules() if isinstance(module, TransformerPair)), None):
         logger.info(head)
     return reader
 
 
-def check_effects(plan: Plan, has_students: bool) -> None:
-    """Refuses a setting that would silently do nothing."""
-    settings, claims = plan.settings, plan.task.kind == "verification"
-    learns = has_students or plan.teachers or (plan.is_group and len(settings["views"]) > 1)
-    for name, default, applies, where in (
-        ("unlabelled", None, learns, "with a teacher, or in a group"),
-        ("hearsay", None, claims, "to claims"),
-        ("evidence", "nearest", claims, "to claims"),
-        ("view", "lexical", type_of(settings["student"]) != "tfidf_linear", "to neural students"),
-    ):
-        if settings[name] != default and not applies:
-            raise InputError(f"The setting {name} would do nothing here: it applies only {where}. Leave it out.")
+def idle_settings(plan: Plan, students: Optional[int]) -> set[str]:
+    """Those that differ from their defaults and would do nothing. `students` is None outside a chain."""
+    settings, taught = plan.settings, bool(students or plan.teachers)
+    neural = getattr(Model.by_name(type_of(settings.student)), "reads", "pair") != "rows"
+    # Until the training file is read, a run without a reader could be of either task.
+    tasks = (
+        [getattr(DatasetReader.by_name(type_of(settings.reader)), "task", "")]
+        if settings.reader
+        else ["", "verification"]
+    )
+    jobs = [
+        Job(settings, task == "verification", neural, plan.is_group, students is not None, taught) for task in tasks
+    ]
+    return {name for name in settings.changed() if not any(map(scope_of(name).holds, jobs))}
+
+
+def refuse_idle(names: Iterable[str]) -> None:
+    for name in sorted(names):
+        message = f"The setting {name} would do nothing here: it applies only to {scope_of(name).where}."
+        # A script may well give one encoder and its rates to every student that it compares.
+        if scope_of(name) is not NEURAL:
+            raise InputError(f"{message} Leave it out.")
+        logger.warning(message)
+
+
+def check_effects(plan: Plan, students: Optional[int], directory: Path, recover: bool) -> None:
+    """A job that has begun must be able to finish as it began."""
+    if not (recover and (directory / runs.JOB).is_file()):
+        refuse_idle(name for name in idle_settings(plan, students) if name in plan.given or scope_of(name).in_configs)
 
 
 def prepare(
@@ -164,23 +185,27 @@ def prepare(
     opened: list[Path] = []
     settings = configs.read(source, changes, opened)
     check_names(settings)
-    settings["reader"] = settings["reader"] or _reader_for(settings)
-    plan = _with_labels_and_targets(Plan(Path(source), settings, parsed, tuple(packages), config_files=opened))
+    settings = replace(settings, reader=settings.reader or _reader_for(settings))
+    plan = _with_labels_and_targets(
+        Plan(Path(source), settings, parsed, tuple(packages), config_files=opened, given=list(changes or ()))
+    )
     plan.table_reader.check_training_rows(plan.parts["train"])
-    metric_name(settings["checkpoint_metric"], plan.task)
-    if settings["unlabelled"]:
+    metric_name(settings.checkpoint_metric, plan.task)
+    if settings.unlabelled:
         unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
         UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
     _check_teachers(plan)
     if block := plan.config.get("distributed"):
         distributed.check(block)
+        if memory.is_holding():
+            raise InputError("Distributed workers cannot share what is in memory. Name files and archives instead.")
     return plan
 
 
 def check_models(plan: Plan) -> PairReader:
     """Builds the plan's reader and model once, so that no directory is emptied for a run that cannot start."""
-    if plan.settings["teacher_encoder"] and not plan.teachers:
-        _check_model(plan.at_temperature(plan.temperatures[0]).vary(encoder=plan.settings["teacher_encoder"]))
+    if plan.settings.teacher_encoder and not plan.teachers:
+        _check_model(plan.at_temperature(plan.temperatures[0]).vary(encoder=plan.settings.teacher_encoder))
     return _check_model(plan.at_temperature(plan.temperatures[0]))
 
 
@@ -200,7 +225,7 @@ def describe(plan: Plan, reader: PairReader) -> None:
             _counts(row.label for row in rows),
         )
     if plan.uses_target:
-        logger.info("Targets: %s", _counts(row.group for row in train))
+        logger.info("Targets: %s", _counts(row.target for row in train))
     if indexer := reader.pair_indexer:
         rows = train[:: len(train) // ROWS_TO_MEASURE + 1]
         cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
@@ -218,25 +243,19 @@ def describe(plan: Plan, reader: PairReader) -> None:
             )
 
 
-def _digest(chunks: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for chunk in chunks:
-        digest.update(chunk)
-    return digest.hexdigest()[:16]
+def _checksum(rows: Sequence[Row]) -> str:
+    text = "".join(f"{row.first}\t{row.second}\t{row.label}\n" for row in rows)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def job(plan: Plan, kind: str) -> dict[str, Any]:
-    """What `--recover` must find unchanged. Where and how often to save may change."""
-    data = {
-        name: f"{len(rows)} rows, checksum "
-        + _digest(f"{row.first}\t{row.second}\t{row.label}\n".encode() for row in rows)
-        for name, rows in plan.parts.items()
+    """What `--recover` must find unchanged."""
+    data = {name: f"{len(rows)} rows, checksum {_checksum(rows)}" for name, rows in plan.parts.items()}
+    if (unlabelled := plan.settings.unlabelled) and Path(unlabelled).is_file():
+        data["unlabelled"] = f"checksum {pooch.file_hash(unlabelled)[:16]}"
+    if archives := [archive.locate(teacher) for teacher in plan.teachers if memory.held(teacher) is None]:
+        data["teacher"] = "checksum " + " ".join(pooch.file_hash(path)[:16] for path in archives)
+    settings = {
+        name: value for name, value in plan.settings.stored().items() if not DECLARED[name].metadata["may_change"]
     }
-    if (unlabelled := plan.settings["unlabelled"]) and Path(unlabelled).is_file():
-        data["unlabelled"] = f"checksum {runs.sha256_of(Path(unlabelled))[:16]}"
-    if plan.teachers:
-        data["teacher"] = "checksum " + " ".join(
-            runs.sha256_of(archive.locate(teacher))[:16] for teacher in plan.teachers
-        )
-    settings = {name: value for name, value in plan.settings.items() if name not in ("device", "checkpoint_seconds")}
     return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data}

@@ -3,35 +3,25 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from allennlp.data import DatasetReader
 from allennlp.models import Model
 
-from allennlp_kd import __version__, runs
+from allennlp_kd import runs, storage
 from allennlp_kd.data.rows import Row
 from allennlp_kd.experiments import linear
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference.calibrate import calibrate
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.calibrated import CalibratedModel
-from allennlp_kd.models.distillation import Distillation
+from allennlp_kd.runtime.card import Card, Recipe
 
 STUDENTS = "students"
 """The folder of a group's run that holds the students that were not kept, for use as teachers."""
-CARD_SETTINGS = (
-    "encoder",
-    "method",
-    "max_length",
-    "clean",
-    "evidence",
-    "evidence_sentences",
-    "balance",
-    "select_on",
-)
 
 
 def _student_config(plan: Plan, name: str) -> dict[str, Any]:
@@ -54,27 +44,20 @@ def _student_config(plan: Plan, name: str) -> dict[str, Any]:
     }
 
 
-def _card(plan: Plan, view: str) -> dict[str, Any]:
-    train, labels = plan.parts["train"], plan.task.labels
-    counts = Counter(row.label for row in train)
-    return {
-        "version": __version__,
-        "labels": labels,
-        "view": view,
-        "targets": sorted({row.group for row in train if row.group}),
-        "training_rows": {label: counts[label] for label in labels},
-        "settings": {name: plan.settings[name] for name in CARD_SETTINGS},
-        "saw_held_out_text": bool(plan.settings["unlabelled"] and plan.settings["unlabelled_held_out"])
-        and bool(plan.teachers or plan.is_group),
-    }
-
-
 def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
-    config, task = _student_config(plan, name), model.task
-    reader = DatasetReader.from_params(params(config["dataset_reader"]))
-    alone = Distillation(model.vocab, model.named_students()[name], task=task.kind, scored_labels=task.scored_labels)
-    alone.card = _card(plan, reader.views[0])
-    return Classifier(alone.moved_to(model.temperature.device), reader, config)
+    config, train, settings = _student_config(plan, name), plan.parts["train"], plan.settings
+    reader, counts = DatasetReader.from_params(params(config["dataset_reader"])), Counter(row.label for row in train)
+    model.card = Card(
+        model.labels,
+        view=reader.views[0],
+        targets=sorted({row.target for row in train if row.target}),
+        training_rows={label: counts[label] for label in model.labels},
+        settings=msgspec.convert(vars(settings), Recipe),
+        saw_held_out_text=bool(
+            settings.unlabelled and settings.unlabelled_held_out and (plan.teachers or plan.is_group)
+        ),
+    )
+    return Classifier(model, reader).with_student(model.named_students()[name], config=config)
 
 
 def _score_held_out(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
@@ -83,24 +66,24 @@ def _score_held_out(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.nd
     The temperature is fitted again here, in float32, which validation during training may not have used.
     """
     started = time.perf_counter()
-    logits = {"validation": calibrate(classifier, plan.parts["validation"], plan.settings["wanted_accuracy"])}
+    logits = {"validation": calibrate(classifier, plan.parts["validation"], plan.settings.wanted_accuracy)}
     logits |= {
         name: classifier.logits(rows) for name, rows in plan.parts.items() if name not in ("train", "validation")
     }
     speed = sum(map(len, logits.values())) / (time.perf_counter() - started)
-    classifier.card["scores"] = {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
+    classifier.card.scores = {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
     return logits, speed
 
 
 def _write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], logits: np.ndarray) -> None:
     first, second = classifier.reader.layout.names
-    runs.write_lines(
+    storage.write_lines(
         path,
         (
             {
                 "id": row.where if row.id is None else row.id,
                 first: row.first,
-                second: row.group or classifier.reader.shorten(row) or row.second,
+                second: row.target or classifier.reader.shorten(row) or row.second,
                 "label": row.label,
                 "logits": dict(zip(classifier.labels, own, strict=True)),
             }
@@ -119,61 +102,40 @@ def _student_scores(best: dict[str, float], name: str) -> dict[str, float]:
     }
 
 
-def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[str, Any]) -> dict[str, Any]:
+def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[str, Any]) -> runs.Result:
     """Writes the archive, the predictions and metrics.json, and returns the run's result."""
     names = list(model.named_students())
     classifier = _alone(plan, model, names[model.kept])
     logits, speed = _score_held_out(plan, classifier)
-    if plan.settings["blend"]:
+    if plan.settings.blend:
         classifier = linear.blended(plan, classifier)
-        classifier.card["encoder_scores"] = classifier.card["scores"]
+        classifier.card.encoder_scores = classifier.card.scores
         logits, speed = _score_held_out(plan, classifier)
     for part, own in logits.items():
         _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
     classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
 
-    card, teacher = classifier.card, runs.read_json(directory / runs.TEACHER) if plan.teachers else {}
-    scores = {part: dict(own) for part, own in card["scores"].items()}
+    card, teacher = classifier.card, storage.read_json(directory / runs.TEACHER) if plan.teachers else {}
+    scores = {part: dict(own) for part, own in card.scores.items()}
     for part, error in teacher.get("ece", {}).items():
         scores[part]["teacher_ece"] = error
-    choice: dict[str, Any] = {
-        "teacher_temperature": teacher.get("temperature"),
-        "temperature": classifier.temperature,
-    }
+    choice = {"teacher_temperature": teacher.get("temperature"), "temperature": classifier.temperature}
     if plan.is_group:
-        choice |= {
-            "kept_student": names[model.kept],
-            "kept_view": card["view"],
-            "select_on": plan.settings["select_on"],
-        }
+        choice |= {"kept_student": names[model.kept], "kept_view": card.view, "select_on": plan.settings.select_on}
     # AllenNLP's validation_* are the last checkpoint's. Here they are the archive's, as are the other parts'.
     best = {key.removeprefix("best_"): value for key, value in metrics.items() if key.startswith("best_validation_")}
     metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best
     metrics |= {f"{part}_{key}": value for part, own in scores.items() for key, value in own.items()}
-    runs.write_json(
-        directory / "metrics.json",
-        metrics | {key: value for key, value in choice.items() if value is not None},
-    )
-    return {
-        "format": runs.FORMAT,
-        "task": asdict(plan.task),
-        "parameters": sum(parameter.numel() for parameter in classifier.model.parameters()),
-        "rows_per_second": speed,
-        **{
-            key: card[key]
-            for key in ("training_rows", "saw_held_out_text", "abstention", "encoder_scores")
-            if key in card
-        },
-        **choice,
-        **({"students": {name: _student_scores(best, name) for name in names}} if plan.is_group else {}),
-        "test": None,
-        **scores,
-    }
+    storage.write_json(directory / "metrics.json", metrics | {key: value for key, value in choice.items() if value})
+    stored = msgspec.to_builtins(card) | {"format": runs.FORMAT, "task": vars(plan.task), "test": None, "seconds": 0}
+    stored |= {"parameters": sum(own.numel() for own in classifier.model.parameters()), "rows_per_second": speed}
+    students = {name: _student_scores(best, name) for name in names} if plan.is_group else None
+    return msgspec.convert(stored | choice | scores | {"students": students}, runs.Result)
 
 
 def student_archives(plan: Plan, directory: Path) -> list[Path]:
     """Every student of a finished group as a calibrated archive, written the first time it is asked for."""
-    kept = runs.read_json(directory / runs.RESULT)["kept_student"]
+    kept = runs.result_of(directory).kept_student
     paths = {name: directory / STUDENTS / f"{name}.tar.gz" for name in plan.config["model"]["students"] if name != kept}
     if missing := [name for name, path in paths.items() if not path.is_file()]:
         model = Model.load(params(plan.config), directory)

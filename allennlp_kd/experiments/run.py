@@ -12,7 +12,7 @@ from allennlp.common.meta import Meta
 from allennlp.common.util import prepare_environment
 from allennlp.models import Model
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import distributed, preflight
 from allennlp_kd.experiments.logs import logging_to
@@ -33,14 +33,14 @@ def _train(plan: Plan, config: dict[str, Any], directory: Path) -> tuple[Model, 
     if config.get("distributed"):
         distributed.train(config, directory, plan.packages)
         device = hardware.numbered_device(config["distributed"]["cuda_devices"][0])
-        return Model.load(params(config), directory).moved_to(device), runs.read_json(directory / "metrics.json")
+        return Model.load(params(config), directory).moved_to(device), storage.read_json(directory / "metrics.json")
     remaining = params({key: value for key, value in config.items() if key != "distributed"})
     prepare_environment(remaining)
     loop = TrainModel.from_params(remaining, serialization_dir=str(directory), local_rank=0, ddp_accelerator=None)
     return loop.model, loop.run()
 
 
-def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: int = 0) -> dict[str, Any]:
+def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: int = 0) -> runs.Result:
     """Trains in a directory that the caller holds, from its checkpoint if it has one, and returns the result.
 
     A finished run is left untouched.
@@ -49,19 +49,20 @@ def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: 
         started = time.monotonic()
         config = _config(plan, label, runs_after)
         if not (directory / runs.JOB).is_file():
-            runs.write_json(directory / runs.JOB, {"format": runs.FORMAT} | preflight.job(plan, "run"))
-        runs.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings)
-        runs.write_json(directory / "config.json", config)
-        with runs.atomic(directory / "meta.json") as partial:
+            storage.write_json(directory / runs.JOB, {"format": runs.FORMAT} | preflight.job(plan, "run"))
+        storage.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings.stored())
+        storage.write_json(directory / "config.json", config)
+        with storage.atomic(directory / "meta.json") as partial:
             Meta.new().to_file(partial)
         with logging_to(directory):
             model, metrics = _train(plan, config, directory)
             # The trainer refers to itself, and holds the optimiser's state until it is collected.
             gc.collect()
             result = publish(plan, directory, model, metrics)
-        runs.write_json(directory / runs.RESULT, result | {"seconds": round(time.monotonic() - started, 1)})
+        result.seconds = round(time.monotonic() - started, 1)
+        storage.write_json(directory / runs.RESULT, result)
     (directory / runs.CHECKPOINT).unlink(missing_ok=True)
-    return runs.read_json(directory / runs.RESULT)
+    return runs.result_of(directory)
 
 
 def _only_temperature(plan: Plan) -> Plan:
@@ -72,16 +73,12 @@ def _only_temperature(plan: Plan) -> Plan:
     return plan.at_temperature(plan.temperatures[0])
 
 
-def train(plan: Plan, directory: Path, recover: bool = False, force: bool = False) -> dict[str, Any]:
+def train(plan: Plan, directory: Path, recover: bool = False, force: bool = False) -> runs.Result:
     """What `allennlp train` does with one of our configs."""
     plan = _only_temperature(plan)
-    if not (recover and (directory / runs.JOB).is_file()):
-        preflight.check_effects(plan, has_students=False)
+    preflight.check_effects(plan, None, directory, recover)
     reader = preflight.check_models(plan)
-    for name in ("ensemble", "teacher_encoder"):
-        if plan.settings[name] not in (1, None):
-            logger.warning("The setting %s shapes a chain, and does nothing in one run. Use kd-generations.", name)
-    with runs.claim(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
+    with runs.locked_for(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
         preflight.describe(plan, reader)
         if not plan.teachers and not plan.is_group:
             logger.info(

@@ -8,38 +8,44 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Optional
+from typing import Annotated, Any, Optional
 
+import msgspec
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import SigTermReceived
 
-from allennlp_kd import runs
-from allennlp_kd import settings as settings_file
+from allennlp_kd import moved, runs, storage
 from allennlp_kd.errors import InputError, is_full_disk, suggestion
 from allennlp_kd.experiments import chain, configs, preflight
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.report.names import data_name
+from allennlp_kd.settings import DECLARED, GROUP, Text, Whole, parse, scope_of
 
 logger = logging.getLogger(__name__)
 
-KINDS = {
-    "configs": settings_file.Kind("a list of configs", lambda x: isinstance(x, list) and bool(x)),
-    "config": settings_file.TEXT,
-    "name": settings_file.TEXT,
-    "settings": settings_file.Kind("an object of settings", lambda x: isinstance(x, dict)),
-    "vary": settings_file.Kind(
-        "an object of lists, such as {method: ['ckd', 'kd1']}",
-        lambda x: isinstance(x, dict) and all(isinstance(values, list) and values for values in x.values()),
-    ),
-    "seeds": settings_file.list_of(settings_file.WHOLE, "a list of seeds, such as [1, 2, 3]"),
-    "generations": settings_file.WHOLE,
-}
-STUDY_KEYS = ("configs", "settings", "vary", "seeds", "generations")
-ENTRY_KEYS = ("config", "name", "settings", "vary", "generations")
+Varied = dict[str, Annotated[list[Any], msgspec.Meta(min_length=1)]]
+Seeds = Annotated[list[Whole], msgspec.Meta(min_length=1)]
+moved.keep_old_names(__name__)
+
+
+class Entry(msgspec.Struct):
+    config: Text
+    name: Optional[Text] = None
+    settings: dict[str, Any] = {}
+    vary: Varied = {}
+    generations: Optional[Whole] = None
+
+
+class Study(msgspec.Struct):
+    configs: Annotated[list[Any], msgspec.Meta(min_length=1)]
+    settings: dict[str, Any] = {}
+    vary: Varied = {}
+    seeds: Optional[Seeds] = None
+    generations: Optional[Whole] = None
 
 
 @dataclass(frozen=True)
-class Trial:
+class PlannedChain:
     """One chain of a study. A lone model is a chain without students."""
 
     config: Path
@@ -58,20 +64,19 @@ class Trial:
         return len(new) + chain.students_in(self.plan, self.generations) * len(self.plan.temperatures)
 
 
-def _checked(value: Any, keys: Sequence[str], source: Path) -> dict[str, Any]:
-    """The first of `keys` is required."""
-    if not isinstance(value, dict) or keys[0] not in value:
-        raise InputError(f"{source}: expected an object with `{keys[0]}`. The shipped studies are examples.")
-    for key, given in value.items():
-        if key not in keys:
-            raise InputError(f"{source}: there is no key {key!r} here. {suggestion(key, keys)}")
-        if not KINDS[key].accepts(given):
-            raise InputError(f"{source}: {key} is {json.dumps(given)}, and must be {KINDS[key].description}.")
-    return value
+def _checked(value: Any, kind: Any, source: Path) -> Any:
+    for key in value.keys() - kind.__struct_fields__ if isinstance(value, dict) else ():
+        raise InputError(f"{source}: there is no key {key!r} here. {suggestion(key, kind.__struct_fields__)}")
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"{source}: {error}. Configs, seeds and varied values are lists, as in the shipped studies."
+        ) from error
 
 
 def _find(config: str, study: Path) -> Path:
-    places = (study.parent, Path(), settings_file.shipped("training_config").parent)
+    places = (study.parent, Path(), configs.shipped("training_config").parent)
     return next((place / config for place in places if (place / config).is_file()), Path(config))
 
 
@@ -80,58 +85,74 @@ def _slug(value: Any) -> str:
     return re.sub(r"[^\w.+-]+", "_", text.replace("→", "to")).strip("_.")[-60:]
 
 
-def _trials_of(
-    entry: Mapping[str, Any], study: Mapping[str, Any], source: Path, changes: Mapping[str, Any], opened: list[Path]
-) -> Iterator[Trial]:
-    config = _find(entry["config"], source)
-    known = configs.read(config, entry.get("settings"))
-    # What the study or the command sets for all configs reaches those that have such a setting.
+def _chains_of(
+    entry: Entry, study: Study, source: Path, changes: Mapping[str, Any], opened: list[Path]
+) -> Iterator[PlannedChain]:
+    config = _find(entry.config, source)
+    is_group = configs.read(config, entry.settings).views
+    # What the study or the command sets for a group reaches only the configs of groups.
     shared, varied, forced = (
-        {name: value for name, value in given.items() if name in known or name not in settings_file.KINDS}
-        for given in (study.get("settings", {}), study.get("vary", {}), changes)
+        {
+            name: value
+            for name, value in given.items()
+            if is_group or name not in DECLARED or scope_of(name) is not GROUP
+        }
+        for given in (study.settings, study.vary, changes)
     )
-    vary = {name: values for name, values in (varied | entry.get("vary", {})).items() if name not in forced}
+    vary = {name: values for name, values in (varied | entry.vary).items() if name not in forced}
     for values in itertools.product(*vary.values()):
         chosen = dict(zip(vary, values, strict=True))
-        own = shared | entry.get("settings", {}) | chosen | forced
+        own = shared | entry.settings | chosen | forced
         settings = configs.read(config, own, opened)
         preflight.check_names(settings)
         plan = Plan(config, settings, config_files=opened)
-        generations = entry.get("generations", study.get("generations", 0 if plan.is_group else 3))
+        generations = next(
+            n for n in (entry.generations, study.generations, 0 if plan.is_group else 3) if n is not None
+        )
         variant = [
             value if name == "method" and isinstance(value, str) else f"{name}_{_slug(value)}"
             for name, value in chosen.items()
         ]
-        method = "-".join(map(_slug, [entry.get("name", config.stem), *variant]))
-        name = entry.get("name") and ", ".join([entry["name"], *variant])
-        for seed in study.get("seeds", [settings["seed"]]):
+        method = "-".join(map(_slug, [entry.name or config.stem, *variant]))
+        name = entry.name and ", ".join([entry.name, *variant])
+        for seed in study.seeds or [settings.seed]:
             folder = Path(_slug(data_name(settings)), method, f"seed{seed}")
-            yield Trial(config, own | {"seed": seed}, generations, name, folder, plan.vary(seed=seed))
+            yield PlannedChain(config, own | {"seed": seed}, generations, name, folder, plan.vary(seed=seed))
 
 
-def read(source: Path, assignments: Sequence[str] = ()) -> list[Trial]:
+def read(source: Path, assignments: Sequence[str] = ()) -> list[PlannedChain]:
     """`assignments` are `--set` values: any setting, or the study's own `seeds` and `generations`."""
-    opened = [source]
-    study = _checked(configs.evaluate(source, "file", opened), STUDY_KEYS, source)
-    changes = settings_file.parse(assignments, {name: KINDS[name] for name in ("seeds", "generations")})
+    opened, changes = [source], parse(assignments, {"seeds": Seeds, "generations": Whole})
     if "seed" in changes:
         changes["seeds"] = [changes.pop("seed")]
     own = {name: changes.pop(name) for name in ("seeds", "generations") if name in changes}
-    study = _checked(study | own, STUDY_KEYS, source)
-    trials: dict[Path, Trial] = {}
-    for given in study["configs"]:
-        entry = _checked({"config": given} if isinstance(given, str) else given, ENTRY_KEYS, source)
-        for trial in _trials_of(entry, study, source, changes, opened):
-            if trials.setdefault(trial.folder, trial) != trial:
+    study = _checked(
+        configs.evaluate(source, "if std.isObject(file) then file + own else file", opened, own=own), Study, source
+    )
+    chains: dict[Path, PlannedChain] = {}
+    for given in study.configs:
+        entry = _checked({"config": given} if isinstance(given, str) else given, Entry, source)
+        for planned in _chains_of(entry, study, source, changes, opened):
+            if chains.setdefault(planned.folder, planned) != planned:
                 raise InputError(
-                    f"{source}: two different runs would share {trial.folder}. Give their entries a name each."
+                    f"{source}: two different runs would share {planned.folder}. Give their entries a name each."
                 )
-    return list(trials.values())
+    return list(chains.values())
 
 
-def runs_to_train(trials: Iterable[Trial]) -> list[int]:
+def check_effects(chains: Sequence[PlannedChain]) -> None:
+    """A study gives one setting to unlike runs, so it is refused only if it does nothing in any of them."""
+    idle, used = set(), set()
+    for planned in chains:
+        own = preflight.idle_settings(planned.plan, chain.students_in(planned.plan, planned.generations))
+        idle |= own & planned.changes.keys()
+        used |= set(planned.plan.settings.changed()) - own
+    preflight.refuse_idle(idle - used)
+
+
+def runs_to_train(chains: Iterable[PlannedChain]) -> list[int]:
     trained: set[str] = set()
-    return [trial.runs_to_train(trained) for trial in trials]
+    return [planned.runs_to_train(trained) for planned in chains]
 
 
 def _failure(error: Exception, directory: Path) -> str:
@@ -146,31 +167,33 @@ def _failure(error: Exception, directory: Path) -> str:
 
 
 def run(
-    trials: Sequence[Trial],
+    chains: Sequence[PlannedChain],
     directory: Path,
     packages: Iterable[str] = (),
     recover: bool = False,
     force: bool = False,
 ) -> list[dict[str, Any]]:
-    """Runs every trial that can be run, and returns the entries of study.json. A failed one has an `error`."""
+    """Runs every chain that can be run, and returns the entries of study.json. A failed one has an `error`."""
     # A run that cannot start is only noted and passed over, which must not cost an earlier study.
-    for trial in {trial.folder.parent: trial for trial in trials}.values() if force else ():
-        preflight.check_models(preflight.prepare(trial.config, trial.changes, "", packages))
+    for planned in {planned.folder.parent: planned for planned in chains}.values() if force else ():
+        preflight.check_models(preflight.prepare(planned.config, planned.changes, "", packages))
     entries: list[dict[str, Any]] = [
-        {"directory": t.folder.as_posix(), "name": t.name, "finished": False} for t in trials
+        {"directory": t.folder.as_posix(), "name": t.name, "finished": False} for t in chains
     ]
-    counts, shared = runs_to_train(trials), chain.Shared()
-    inputs = (path for trial in trials for path in trial.plan.inputs)
-    with runs.claim(directory, {"kind": "study"}, recover, force, inputs):
-        for position, (trial, entry) in enumerate(zip(trials, entries, strict=True)):
-            label = f"[{position + 1}/{len(trials)}] {trial.folder.as_posix()}/"
+    counts, shared = runs_to_train(chains), chain.Shared()
+    inputs = (path for planned in chains for path in planned.plan.inputs)
+    with runs.locked_for(directory, {"kind": "study"}, recover, force, inputs):
+        for position, (planned, entry) in enumerate(zip(chains, entries, strict=True)):
+            label = f"[{position + 1}/{len(chains)}] {planned.folder.as_posix()}/"
             try:
-                plan = preflight.prepare(trial.config, trial.changes, "", packages)
+                plan = preflight.prepare(planned.config, planned.changes, "", packages)
                 after = sum(counts[position + 1 :])
-                chain.Chain(plan, directory / trial.folder, trial.generations, label, after, shared).run(recover=True)
+                chain.Chain(plan, directory / planned.folder, planned.generations, label, after, shared).run(
+                    recover=True
+                )
                 entry["finished"] = True
             except Exception as error:
                 entry["error"] = _failure(error, directory)
                 logger.warning("%s failed, and the study goes on. %s", label.rstrip("/"), entry["error"])
-            runs.write_json(directory / runs.STUDY, {"format": runs.FORMAT, "runs": entries})
+            storage.write_json(directory / runs.STUDY, {"format": runs.FORMAT, "runs": entries})
     return entries

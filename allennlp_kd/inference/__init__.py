@@ -1,4 +1,5 @@
 """Archives, scoring, prediction and export."""
 
-# First, so that the import hook registers the plugin before any module here is half imported.
-import allennlp  # noqa: F401
+import allennlp_kd
+
+allennlp_kd.import_allennlp()

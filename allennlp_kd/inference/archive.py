@@ -8,18 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Optional
 
+import msgspec
 import torch
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.file_utils import cached_path
 from allennlp.common.meta import Meta
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.compat.archives import WAY_OUT, opened
 from allennlp_kd.errors import InputError, is_full_disk
 from allennlp_kd.inference.hardware import is_out_of_memory
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student
 from allennlp_kd.readers.pair_reader import PairReader
+from allennlp_kd.runtime.card import CARD_FORMAT, Card
 
 
 def locate(archive: str | Path) -> Path:
@@ -67,7 +69,7 @@ def _dangers(config: Any) -> Iterator[str]:
         yield from _dangers(value)
 
 
-def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
+def read_card(archive: str | Path) -> Optional[Card]:
     """The card of one of our archives, once it is found fit to load. None for any other model."""
     path = locate(archive)
     members = _read_members(path, {runs.CARD, "config.json"})
@@ -77,14 +79,17 @@ def read_card(archive: str | Path) -> Optional[dict[str, Any]]:
         )
     if runs.CARD not in members:
         return None
-    card = runs.checked(_parse(path, runs.CARD, members[runs.CARD]), runs.ARCHIVE_FORMAT, path)
+    card = storage.checked(_parse(path, runs.CARD, members[runs.CARD]), CARD_FORMAT, path)
     # AllenNLP would evaluate the config as Jsonnet, which can read files. Ours is always plain JSON.
     if danger := next(_dangers(_parse(path, "config.json", members["config.json"])), None):
         raise InputError(
             f"{path} asks for {danger}, which could run code from elsewhere. It was not loaded. Ask its author "
             "for a model made only of registered parts and an encoder that transformers itself supports."
         )
-    return card
+    try:
+        return msgspec.convert(card, Card)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged: in its {runs.CARD}, {error}. {WAY_OUT}") from error
 
 
 @contextmanager
@@ -121,8 +126,8 @@ def write(path: Path, model: Distillation, reader: PairReader, config: dict[str,
     """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        runs.write_json(folder / runs.CARD, model.card | {"format": runs.ARCHIVE_FORMAT})
-        runs.write_json(folder / "config.json", config)
+        storage.write_json(folder / runs.CARD, model.card)
+        storage.write_json(folder / "config.json", config)
         Meta.new().to_file(folder / "meta.json")
         model.vocab.save_to_files(str(folder / "vocabulary"))
         (folder / "vocabulary" / ".lock").unlink(missing_ok=True)

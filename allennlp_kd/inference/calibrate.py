@@ -11,12 +11,14 @@ import numpy as np
 from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
-from allennlp_kd.inference.classifier import Classifier, gold_of
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.abstention import threshold_for
 from allennlp_kd.metrics.calibration import fit_temperature, probabilities_at
 from allennlp_kd.metrics.class_mix import reflected_priors
 from allennlp_kd.models.blend import Blend
-from allennlp_kd.models.distillation import Distillation
+from allennlp_kd.runs import Abstention
+from allennlp_kd.runtime.card import KnownRows
+from allennlp_kd.runtime.scorer import gold_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,22 +33,14 @@ def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Opti
     classifier.model.temperature.fill_(fit_temperature(logits, gold))
     probabilities = probabilities_at(logits, classifier.temperature)
     known = slice(None, None, len(rows) // (KNOWN_ROWS + 1) + 1)
-    classifier.card["known_rows"] = {
-        "targets": [row.group for row in rows[known]],
-        "gold": gold[known].tolist(),
-        "probabilities": probabilities[known].round(4).tolist(),
-    }
-    classifier.card["priors"] = reflected_priors(probabilities, gold).tolist()
-    classifier.card["abstention"] = None
+    card, targets = classifier.card, [row.group for row in rows[known]]
+    card.known_rows = KnownRows(targets, gold[known].tolist(), probabilities[known].round(4).tolist())
+    card.priors, card.abstention = reflected_priors(probabilities, gold).tolist(), None
     if wanted_accuracy:
         confidence = probabilities.max(axis=1)
         threshold = threshold_for(wanted_accuracy, confidence, probabilities.argmax(axis=1) == gold)
         coverage = 0.0 if threshold is None else float(np.mean(confidence >= threshold))
-        classifier.card["abstention"] = {
-            "wanted_accuracy": wanted_accuracy,
-            "threshold": threshold,
-            "coverage": coverage,
-        }
+        card.abstention = Abstention(wanted_accuracy, threshold, coverage)
         if threshold is None:
             logger.warning(
                 "On these %d rows, no confidence is shown to give an accuracy of %g, so every row will be marked "
@@ -79,25 +73,21 @@ def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optio
     if len(rows) < FEW_ROWS:
         logger.warning("%d rows give a rough temperature. A few hundred give a good one.", len(rows))
     card, earlier = classifier.card, classifier.temperature
-    logits = calibrate(classifier, rows, wanted_accuracy or (card.get("abstention") or {}).get("wanted_accuracy"))
+    logits = calibrate(
+        classifier, rows, wanted_accuracy or (card.abstention.wanted_accuracy if card.abstention else None)
+    )
     scores = classifier.scores(rows, logits)
-    card["scores"] = _with_calibration(card.get("scores", {}), scores)
+    card.scores = _with_calibration(card.scores, scores)
     if isinstance(blend := classifier.model.student, Blend):
         # What is exported of a blend is its encoder, which needs a temperature of its own.
-        model = Distillation(
-            classifier.model.vocab,
-            blend.encoder,
-            task=classifier.model.task.kind,
-            scored_labels=classifier.model.task.scored_labels,
+        encoder = classifier.with_student(blend.encoder)
+        card.encoder_scores = _with_calibration(
+            card.encoder_scores or {}, encoder.scores(rows, calibrate(encoder, rows))
         )
-        encoder = Classifier(model.moved_to(classifier.model.temperature.device), classifier.reader)
-        card["encoder_scores"] = _with_calibration(
-            card["encoder_scores"], encoder.scores(rows, calibrate(encoder, rows))
-        )
-        card["encoder_temperature"] = encoder.temperature
+        card.encoder_temperature = encoder.temperature
     classifier.save(output, rows)
     return {
         "before": {"temperature": earlier, "ece": classifier.scores(rows, logits, earlier)["ece"]},
         "after": {"temperature": classifier.temperature, "ece": scores["ece"]},
-        "abstention": card["abstention"],
+        "abstention": card.abstention,
     }

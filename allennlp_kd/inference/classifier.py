@@ -1,36 +1,31 @@
 """A loaded archive: rows in, predictions out."""
 
-import logging
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
 from allennlp.data import Instance
+from allennlp.models import Model
 from allennlp.models.archival import load_archive
 
-from allennlp_kd import runs
+from allennlp_kd import storage
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import archive, hardware
 from allennlp_kd.inference.scoring import score
 from allennlp_kd.metrics.calibration import probabilities_at
 from allennlp_kd.models.calibrated import CalibratedModel
+from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.readers.pair_reader import PairReader, source_of
+from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
+from allennlp_kd.runtime.scorer import gold_of
 
-logger = logging.getLogger(__name__)
-
-ROWS_AT_ONCE = 4096
-"""Enough rows to find batches of equal length among, and few enough to keep memory flat."""
 ROWS_TO_CHECK = 32
 
 
-def gold_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
-    """The index of each row's label, which must be resolved."""
-    return np.array([labels.index(str(row.label)) for row in rows])
-
-
-class Classifier:
+class Classifier(TrainedModel):
     """`config` builds `model` and `reader` again, for writing them as an archive."""
 
     def __init__(
@@ -40,11 +35,15 @@ class Classifier:
         config: Optional[dict[str, Any]] = None,
         precision: str = "fp32",
     ) -> None:
-        self.model = model.eval()
-        self.reader = reader
-        self.config = config or {}
-        self.precision = precision
-        self._targets_met: set[str] = set()
+        super().__init__(model.card, reader.layout)
+        self.model, self.reader, self.config, self.precision = model.eval(), reader, config or {}, precision
+
+    def with_student(self, student: Model, config: Optional[dict[str, Any]] = None) -> "Classifier":
+        """The same task and card, with a student that is yet to be calibrated."""
+        task = self.model.task
+        model = Distillation(self.model.vocab, student, task=task.kind, scored_labels=task.scored_labels)
+        model.card = copy.copy(self.card)
+        return Classifier(model.moved_to(self.model.temperature.device), self.reader, config)
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto", precision: str = "fp32") -> "Classifier":
@@ -61,7 +60,7 @@ class Classifier:
     def save(self, path: Path, rows: Sequence[Row]) -> None:
         """Writes the archive, but only if it gives this model's logits on some of `rows` once it is loaded again."""
         rows = rows[:: len(rows) // ROWS_TO_CHECK + 1]
-        with runs.atomic(path) as partial:
+        with storage.atomic(path) as partial:
             archive.write(partial, self.model, self.reader, self.config)
             reloaded = Classifier.load(partial, str(self.model.temperature.device), self.precision)
             ours, theirs = self.logits(rows), reloaded.logits(rows)
@@ -74,16 +73,11 @@ class Classifier:
                 )
 
     @property
-    def card(self) -> dict[str, Any]:
-        return self.model.card
-
-    @property
-    def labels(self) -> list[str]:
-        return self.model.labels
-
-    @property
-    def temperature(self) -> float:
+    def temperature(self) -> float:  # type: ignore[override]
         return float(self.model.temperature)
+
+    def evidence_used(self, row: Row) -> Optional[Sequence[str]]:
+        return self.reader.shorten(row)
 
     def _logits(self, instances: Sequence[Instance]) -> np.ndarray:
         for instance in instances:
@@ -93,7 +87,7 @@ class Classifier:
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         """Raw logits (rows, labels), through this model's own reader and tokenizer."""
-        rows = [self.reader.layout.as_read(row) for row in rows]
+        rows = [self.layout.as_read(row) for row in rows]
         chunks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
         logits = [self._logits(self.reader.instances(chunk)) for chunk in chunks]
         return np.concatenate(logits) if logits else np.zeros((0, len(self.labels)), np.float32)
@@ -105,34 +99,9 @@ class Classifier:
         del scores["loss"]
         return scores
 
-    def warn_of_unseen(self, target: Optional[str]) -> None:
-        seen = self.card.get("targets")
-        if seen and target and target not in self._targets_met:
-            self._targets_met.add(target)
-            if target.casefold() not in map(str.casefold, seen):
-                logger.warning(
-                    "The target %r was never seen in training, so trust its predictions less. The model saw: %s.",
-                    target,
-                    ", ".join(seen[:20]) + (", ..." if len(seen) > 20 else ""),
-                )
-
-    def describe(self, row: Row, probabilities: np.ndarray, evidence_used: Optional[Sequence[str]]) -> dict[str, Any]:
-        """One row's probabilities as a prediction."""
-        prediction: dict[str, Any] = {} if row.id is None else {"id": row.id}
-        prediction["label"] = self.labels[int(probabilities.argmax())]
-        prediction["confidence"] = float(probabilities.max())
-        prediction["probabilities"] = dict(zip(self.labels, probabilities.tolist(), strict=True))
-        if abstention := self.card.get("abstention"):
-            prediction["abstain"] = (
-                abstention["threshold"] is None or prediction["confidence"] < abstention["threshold"]
-            )
-        if evidence_used:
-            prediction["evidence_used"] = list(evidence_used)
-        return prediction
-
     def predict_instances(self, instances: Sequence[Instance]) -> list[dict[str, Any]]:
         sources = [source_of(instance) for instance in instances]
         for source in sources:
-            self.warn_of_unseen(source.row.group)
+            self.warn_of_unseen(source.row.target)
         probabilities = probabilities_at(self._logits(instances), self.temperature)
         return [self.describe(s.row, own, s.evidence_used) for s, own in zip(sources, probabilities, strict=True)]

@@ -19,23 +19,23 @@ from allennlp_kd.readers import pretrained
 
 def _notes(classifier: Classifier) -> list[str]:
     """What a user of the exported model must do that the archive did by itself."""
-    card, settings = classifier.card, classifier.card["settings"]
+    card, settings = classifier.card, classifier.card.settings
     steps = []
-    if card["view"] != "lexical":
-        steps.append(f"masked in the {card['view']} view")
-    if classifier.reader.task == "verification" and settings["evidence"] == "nearest":
-        steps.append(f"shortened to the {settings['evidence_sentences']} evidence sentences nearest the claim")
-    if classifier.reader.task == "stance" and settings["clean"]:
+    if card.view != "lexical":
+        steps.append(f"masked in the {card.view} view")
+    if settings and classifier.reader.task == "verification" and settings.evidence == "nearest":
+        steps.append(f"shortened to the {settings.evidence_sentences} evidence sentences nearest the claim")
+    if settings and classifier.reader.task == "stance" and settings.clean:
         steps.append("cleaned of links and emoji, lower-cased, with hashtags split")
     produce = "`allennlp kd-delex FILE --archive model.tar.gz` produces it."
     notes = [f"This model needs input that is {' and '.join(steps)}. {produce}"] if steps else []
     if isinstance(classifier.model.student, Blend):
         notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
-        if "calibration" in card["scores"] and "encoder_temperature" not in card:
+        if "calibration" in card.scores and not card.encoder_temperature:
             notes.append("Its recalibration is not part of this model. Run kd-calibrate again, and export the result.")
-    if card.get("abstention"):
+    if card.abstention:
         notes.append("The archive's threshold for abstaining is not part of this model.")
-    if card.get("saw_held_out_text"):
+    if card.saw_held_out_text:
         notes.append("Training was allowed to see validation and test text, without labels.")
     return notes
 
@@ -47,7 +47,7 @@ def _code(text: Any) -> str:
 
 def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], temperature: float, folder: Path) -> str:
     card, (first, second) = classifier.card, classifier.reader.layout.names
-    example = {"text": f"the {first}"} | ({"text_pair": f"the {second}"} if card["targets"] or first == "claim" else {})
+    example = {"text": f"the {first}"} | ({"text_pair": f"the {second}"} if card.targets or first == "claim" else {})
     names = list(dict.fromkeys(name for own in scores.values() for name in own))
     table = [["", *scores], ["---"] * (len(scores) + 1)]
     table += [[_code(name), *(f"{own[name]:.3f}" if name in own else "" for own in scores.values())] for name in names]
@@ -55,9 +55,9 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
         [
             "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
             f"# A calibrated {classifier.reader.task} classifier",
-            f"Trained from {_code(card['settings']['encoder'])} with allennlp_kd {card['version']}, on "
-            f"{sum(card['training_rows'].values()):,} rows. Labels: {', '.join(map(_code, classifier.labels))}."
-            + (f" Targets: {', '.join(map(_code, card['targets'][:50]))}." if card["targets"] else ""),
+            f"Trained from {_code(card.settings and card.settings.encoder)} with allennlp_kd {card.version}, on "
+            f"{sum(card.training_rows.values()):,} rows. Labels: {', '.join(map(_code, classifier.labels))}."
+            + (f" Targets: {', '.join(map(_code, card.targets[:50]))}." if card.targets else ""),
             "```python\nfrom transformers import pipeline\n\n"
             f'classify = pipeline("text-classification", {json.dumps(folder.name)}, top_k=None, truncation=True)\n'
             f"classify({json.dumps(example)})\n```",
@@ -79,17 +79,9 @@ def export(archive: str, folder: Path) -> list[str]:
         raise InputError(f"{folder} exists already, and is left as it is. Name a new or empty folder.")
     check_outputs([folder], [])
     classifier = Classifier.load(archive, "cpu")
-    student, temperature, scores = (
-        classifier.model.student,
-        classifier.temperature,
-        classifier.card.get("scores", {}),
-    )
+    card, student, temperature = classifier.card, classifier.model.student, classifier.temperature
     if isinstance(student, Blend):
-        student, temperature, scores = (
-            student.encoder,
-            classifier.card.get("encoder_temperature", float(student.temperatures[0])),
-            classifier.card["encoder_scores"],
-        )
+        student, temperature = student.encoder, card.encoder_temperature or float(student.temperatures[0])
     indexer = classifier.reader.pair_indexer
     if not isinstance(student, TransformerPair) or indexer is None:
         raise InputError(
@@ -111,7 +103,9 @@ def export(archive: str, folder: Path) -> list[str]:
         weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
         # safetensors' own writer makes a file that only its owner can read.
         (staged / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
-        (staged / "README.md").write_text(_model_card(classifier, scores, temperature, folder) + "\n", encoding="utf-8")
+        (staged / "README.md").write_text(
+            _model_card(classifier, card.encoder_scores or card.scores, temperature, folder) + "\n", encoding="utf-8"
+        )
         # Windows renames nothing onto a folder, not even an empty one.
         if folder.exists():
             folder.rmdir()

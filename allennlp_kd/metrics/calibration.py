@@ -5,6 +5,7 @@ Shapes: `logits` and `probabilities` are (rows, labels); `gold` is (rows,) of la
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Optional
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -90,7 +91,7 @@ def fit_temperature(logits: ArrayLike, gold: ArrayLike) -> float:
     return float(np.exp(found.x)) if found.fun < log_loss(logits, gold) else 1.0
 
 
-def mixture_logits(members: Sequence[np.ndarray]) -> np.ndarray:
-    """The logarithm of the mean of several models' probabilities, given their logits."""
+def mixture_logits(members: Sequence[np.ndarray], weights: Optional[Sequence[float]] = None) -> np.ndarray:
+    """The logarithm of the weighted mean of several models' probabilities, given their logits."""
     logs = log_softmax(np.asarray(members, dtype=np.float64), axis=2)
-    return logsumexp(logs, axis=0) - np.log(len(members))
+    return logsumexp(logs, axis=0, b=np.reshape(weights or 1 / len(members), (-1, 1, 1)))

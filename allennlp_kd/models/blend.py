@@ -7,6 +7,7 @@ import torch
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
+from allennlp_kd.metrics.calibration import mixture_logits
 from allennlp_kd.models.student import Student, classify
 from allennlp_kd.readers.pair_reader import Source
 
@@ -29,9 +30,8 @@ class Blend(Student):
             self.encoder.save(folder)
 
     def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
-        logits = torch.stack(
-            [classify(part, tokens, sources)["logits"].float() for part in (self.encoder, self.linear)]
-        )
-        weights = logits.new_tensor([1 - self.linear_weight, self.linear_weight])
-        logs = (logits / self.temperatures[:, None, None]).log_softmax(-1) + weights.log()[:, None, None]
-        return {"logits": logs.logsumexp(0)}
+        logits = [classify(part, tokens, sources)["logits"].detach().float() for part in (self.encoder, self.linear)]
+        calibrated = (torch.stack(logits) / self.temperatures[:, None, None]).cpu().numpy()
+        return {
+            "logits": logits[0].new_tensor(mixture_logits(calibrated, [1 - self.linear_weight, self.linear_weight]))
+        }

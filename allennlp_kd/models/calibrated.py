@@ -10,13 +10,14 @@ import torch
 from allennlp.data import Batch, Instance, TextFieldTensors, Vocabulary
 from allennlp.models import Model
 from allennlp.nn.util import move_to_device
+from sklearn.utils import compute_class_weight
 
-from allennlp_kd import runs
-from allennlp_kd.data.selection import class_weights
+from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.scores import Task
-from allennlp_kd.models.student import LabelledBatch, Student, classify
-from allennlp_kd.readers.pair_reader import Source, source_of
+from allennlp_kd.models.student import LabelledBatch, Student, classify, labels_of
+from allennlp_kd.readers.pair_reader import Source
+from allennlp_kd.runtime.card import CARD_FORMAT, Card
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +42,12 @@ class CalibratedModel(Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
-        self.labels = [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
+        self.labels = labels_of(vocab)
         self.task = Task(task, self.labels, scored_labels)
         self.balance = balance
         card = Path(self.serialization_dir or "", runs.CARD)
         archived = self.serialization_dir and card.is_file()
-        self.card = runs.read_json(card, runs.ARCHIVE_FORMAT) if archived else {}
+        self.card = storage.read_as(Card, card, CARD_FORMAT) if archived else Card(self.labels)
         self.progress = 0.0
         """From 0 at the first training step to 1 at the last. The trainer sets it."""
         self.register_buffer("temperature", torch.tensor(1.0, dtype=torch.float64))
@@ -84,9 +85,10 @@ class CalibratedModel(Model):
     def prepare(self, instances: Sequence[Instance]) -> None:
         """Sees the labelled training rows once, before the first step."""
         if self.balance:
-            sources = [source_of(instance) for instance in instances]
-            weights = class_weights([source.row for source in sources], sources[0].labels)
-            self.class_weights.copy_(torch.tensor(weights))
+            gold = [instance["label"].label for instance in instances]
+            self.class_weights[np.unique(gold)] = torch.tensor(
+                compute_class_weight("balanced", classes=np.unique(gold), y=gold)
+            ).to(self.class_weights)
         for name, student in self.named_students().items():
             if isinstance(student, Student):
                 student.prepare(self._batches(name, instances))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from allennlp.data import TextFieldTensors
+from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.readers.pair_reader import Source
@@ -35,6 +35,10 @@ class Student(Model):
     def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
         """Override this to read the raw rows."""
         return self(tokens)
+
+
+def labels_of(vocab: Vocabulary) -> list[str]:
+    return [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
 
 
 def only(tokens: TextFieldTensors) -> dict[str, torch.Tensor]:

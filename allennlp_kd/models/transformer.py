@@ -10,7 +10,7 @@ from allennlp.models import Model
 
 from allennlp_kd.errors import InputError
 from allennlp_kd.models import checkpoints, fast_cpu
-from allennlp_kd.models.student import Student, only
+from allennlp_kd.models.student import Student, labels_of, only
 from allennlp_kd.readers import pretrained
 
 
@@ -63,8 +63,7 @@ class TransformerPair(Student):
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, serialization_dir=serialization_dir, **kwargs)
-        labels = [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
-        self.transformer, self.head = checkpoints.load_classifier(encoder, labels, serialization_dir)
+        self.transformer, self.head = checkpoints.load_classifier(encoder, labels_of(vocab), serialization_dir)
         if freeze_embeddings or frozen_layers:
             embeddings = getattr(self.transformer.base_model, "embeddings", self.transformer.get_input_embeddings())
             embeddings.requires_grad_(False)

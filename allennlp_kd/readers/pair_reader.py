@@ -12,12 +12,12 @@ from allennlp.data.fields import LabelField, MetadataField, TextField
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.selection import Selection
 from allennlp_kd.delex.tagging import Tagger
 from allennlp_kd.errors import InputError
 from allennlp_kd.readers.delexicalized_indexer import DelexicalizedIndexer
 from allennlp_kd.readers.pair_indexer import PairIndexer
 from allennlp_kd.readers.segments import to_tokens
+from allennlp_kd.readers.selection import Selection
 
 NO_LABEL = -1
 """Stands for a label that is missing or not in the label set: a batch cannot mix rows with and without one."""

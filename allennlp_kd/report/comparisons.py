@@ -8,7 +8,7 @@ import numpy as np
 
 from allennlp_kd.report import names
 from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap, paired_t_test
-from allennlp_kd.report.trials import DataSet, Method, Run, Trial
+from allennlp_kd.report.stored_runs import DataSet, Method, Replicate, Run
 
 
 @dataclass(frozen=True)
@@ -25,22 +25,21 @@ class Comparison:
 
 def _rival(data: DataSet, method: Method) -> tuple[str, dict[int, Run]]:
     """The name of what `method` should beat, and its run for each seed."""
-    first = method.trials[0]
+    first = method.first
 
     def first_generations(own: Method) -> dict[int, Run]:
-        return {trial.settings["seed"]: trial.generations[0] for trial in own.trials}
+        return {replicate.settings.seed: replicate.generations[0] for replicate in own.replicates}
 
-    def is_plain(trial: Trial) -> bool:
-        kind = names.method_name(trial.settings, has_students=False)
-        return 0 in trial.generations and kind in (names.PLAIN, names.LEXICAL)
+    def is_plain(replicate: Replicate) -> bool:
+        kind = names.method_name(replicate.settings, has_students=False)
+        return 0 in replicate.generations and kind in (names.PLAIN, names.LEXICAL)
 
-    others = [other for other in data.methods if is_plain(other.trials[0])]
+    others = [other for other in data.methods if is_plain(other.first)]
     # A chain that starts from a blend or a group is held against a plain model, where the report has one.
     if others and not is_plain(first):
-        rival = min(others, key=lambda other: other.trials[0].settings["encoder"] != first.settings["encoder"])
-        return "the lexical baseline" if "views" in rival.trials[
-            0
-        ].settings else "plain fine-tuning", first_generations(rival)
+        rival = min(others, key=lambda other: other.first.settings.encoder != first.settings.encoder)
+        name = "the lexical baseline" if rival.first.settings.views else "plain fine-tuning"
+        return name, first_generations(rival)
     is_chain = 0 in first.generations and len(first.generations) > 1
     return ("generation 0", first_generations(method)) if is_chain else ("", {})
 
@@ -49,11 +48,13 @@ def compare(data: DataSet, method: Method) -> Optional[Comparison]:
     """None without test rows, or without a rival that shares a seed."""
     part, (rival, by_seed) = data.claim_part, _rival(data, method)
     pairs = [
-        (trial.kept, by_seed[trial.settings["seed"]]) for trial in method.trials if trial.settings["seed"] in by_seed
+        (replicate.kept, by_seed[replicate.settings.seed])
+        for replicate in method.replicates
+        if replicate.settings.seed in by_seed
     ]
     if not part or not pairs:
         return None
-    ours, theirs = ([run.result[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
+    ours, theirs = ([run.result.scores[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
     our_labels, their_labels = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
     bootstrap = paired_bootstrap(data.task.headline_score, pairs[0][0].predictions(part).gold, our_labels, their_labels)
     return Comparison(
@@ -77,15 +78,15 @@ def _p(p: float) -> str:
 
 def _kept(method: Method) -> str:
     def name(generation: int, run: Run) -> str:
-        if "kept_student" in run.result:
-            return f"the {run.result['kept_student']} student"
+        if run.result.kept_student:
+            return f"the {run.result.kept_student} student"
         return f"generation {generation}"
 
-    kept = Counter(name(trial.best, trial.kept) for trial in method.trials)
-    rule = method.trials[0].settings["select_on"]
-    listed = " and ".join(f"{model} ({count} of {len(method.trials)} seeds)" for model, count in kept.most_common())
+    kept = Counter(name(replicate.best, replicate.kept) for replicate in method.replicates)
+    rule = method.first.settings.select_on
+    listed = " and ".join(f"{model} ({count} of {len(method.replicates)} seeds)" for model, count in kept.most_common())
     on = "the target domain's validation rows" if rule == "target" else "validation rows"
-    return f"{method.name} kept {next(iter(kept)) if len(method.trials) == 1 else listed}, chosen on {on}."
+    return f"{method.name} kept {next(iter(kept)) if len(method.replicates) == 1 else listed}, chosen on {on}."
 
 
 def _verdict(comparison: Comparison) -> str:
@@ -113,7 +114,7 @@ def finding(data: DataSet, method: Method, comparison: Optional[Comparison], alo
         sentences.append(
             f"{opening}." + (" Report it together with a baseline run to see how much it gains." if alone else "")
         )
-    elif comparison.rival == "generation 0" and not any(trial.best for trial in method.trials):
+    elif comparison.rival == "generation 0" and not any(replicate.best for replicate in method.replicates):
         sentences.append(f"{opening}. No student beat generation 0, so distillation gained nothing here.")
     else:
         gain = 100 * (comparison.ours - comparison.theirs)
@@ -121,6 +122,6 @@ def finding(data: DataSet, method: Method, comparison: Optional[Comparison], alo
         sentences.append(f"{opening}: {abs(gain):.1f} points {direction} {comparison.rival}. {_verdict(comparison)}")
     if data.linear and part in data.linear:
         sentences.append(f"The linear baseline scores {100 * data.linear[part][metric]:.1f}.")
-    if any(trial.kept.result["saw_held_out_text"] for trial in method.trials):
+    if any(replicate.kept.result.saw_held_out_text for replicate in method.replicates):
         sentences.append("Training was allowed to see validation and test text, without labels.")
     return " ".join(sentences)

@@ -11,7 +11,7 @@ import numpy as np
 
 from allennlp_kd.metrics.abstention import accuracy_by_coverage
 from allennlp_kd.metrics.calibration import reliability
-from allennlp_kd.report.trials import DataSet, Predictions, Run, Trial
+from allennlp_kd.report.stored_runs import DataSet, Predictions, Replicate, Run
 
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
 """Okabe and Ito's, which colour-blind readers can tell apart."""
@@ -88,8 +88,8 @@ def reliability_diagram(name: str, title: str, probabilities: np.ndarray, gold: 
     return figure
 
 
-def ece_against_temperature(trial: Trial) -> Optional[Figure]:
-    teachers = {n: teacher for n, run in trial.generations.items() if (teacher := run.teacher)}
+def ece_against_temperature(replicate: Replicate) -> Optional[Figure]:
+    teachers = {n: teacher for n, run in replicate.generations.items() if (teacher := run.teacher)}
     if not teachers:
         return None
     figure = Figure("ece_against_temperature", "Teachers' ECE against τ; a dot marks the τ used")
@@ -103,35 +103,35 @@ def ece_against_temperature(trial: Trial) -> Optional[Figure]:
 
 
 def over_generations(data: DataSet, part: str) -> Optional[Figure]:
-    chains = [method for method in data.methods if len(method.trials[0].generations) > 1]
+    chains = [method for method in data.methods if len(method.first.generations) > 1]
     if not chains:
         return None
     metric = data.task.headline
     figure = Figure(f"generations_{part}", f"Generations on {part.replace('_', ' ')} rows")
     with _lines(figure, "generation", f"{metric} (%)") as axes:
         for position, method in enumerate(chains):
-            numbers = list(method.trials[0].generations)
+            numbers = list(method.first.generations)
             scores = 100 * np.array([method.scores(part, metric, n) for n in numbers])
             deviation = scores.std(axis=1, ddof=1) if scores.shape[1] > 1 else None
             beside = np.array(numbers) + 0.04 * (position - (len(chains) - 1) / 2)
             axes.errorbar(beside, scores.mean(axis=1), deviation, marker="o", capsize=2, label=method.name[:50])
         if data.linear:
             axes.axhline(100 * data.linear[part][metric], linestyle=":", color="#555555", label="linear baseline")
-        axes.set_xticks(sorted({n for method in chains for n in method.trials[0].generations}))
+        axes.set_xticks(sorted({n for method in chains for n in method.first.generations}))
     return figure
 
 
 def student_curves(name: str, title: str, run: Run) -> Figure:
-    metric, validations = run.task.headline, run.validations()
+    metric, validations = run.result.task.headline, run.validations()
     figure, numbers = Figure(name, title[:60]), range(1, len(validations) + 1)
     with _lines(figure, "validation", f"validation {metric} (%)") as axes:
-        for student in run.result["students"]:
+        for student in run.result.students or ():
             scores = [100 * own[f"validation_student_{student}_{metric}"] for own in validations]
             axes.plot(
                 numbers,
                 scores,
                 marker="o",
-                label=student + (" (kept)" if student == run.result["kept_student"] else ""),
+                label=student + (" (kept)" if student == run.result.kept_student else ""),
             )
         axes.set_xticks(numbers[:: len(numbers) // 12 + 1])
     return figure

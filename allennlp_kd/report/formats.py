@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from allennlp_kd import runs
-from allennlp_kd.data.output import write_table
+from allennlp_kd import storage
+from allennlp_kd.tables.writing import write_table
 
 LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -57,8 +57,8 @@ class Table:
         )
 
     def write(self, folder: Path, prefix: str) -> None:
-        runs.write_text(folder / f"{prefix}{self.name}.md", self.markdown())
-        runs.write_text(folder / f"{prefix}{self.name}.tex", self.latex())
+        storage.write_text(folder / f"{prefix}{self.name}.md", self.markdown())
+        storage.write_text(folder / f"{prefix}{self.name}.tex", self.latex())
         write_table(
             folder / f"{prefix}{self.name}.csv",
             (dict(zip(self.headers, row, strict=True)) for row in self.rows),

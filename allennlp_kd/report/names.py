@@ -1,8 +1,8 @@
 """What a run's data set and method are called, from its settings."""
 
-from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any
+
+from allennlp_kd.settings import Settings, type_of
 
 DATA_SETS = {"am": "AM", "covid19": "COVID-19", "pstance": "P-Stance", "fever": "FEVER", "fnc": "FNC"}
 METHODS = {"ckd": "CKD", "kd1": "KD-1", "kdt": "KD-T", "akd": "AKD", "lsr": "LSR"}
@@ -25,20 +25,19 @@ def _source_name(path: str) -> str:
     return folders[-1] if folders else PurePath(path).stem
 
 
-def data_name(settings: Mapping[str, Any]) -> str:
-    other = settings["target_test"] or settings["target_validation"]
-    return _source_name(settings["train"]) + (f" → {_source_name(other)}" if other else "")
+def data_name(settings: Settings) -> str:
+    other = settings.target_test or settings.target_validation
+    return _source_name(settings.train) + (f" → {_source_name(other)}" if other else "")
 
 
-def method_name(settings: Mapping[str, Any], has_students: bool) -> str:
-    student, method = (x if isinstance(x, str) else x["type"] for x in (settings["student"], settings["method"]))
+def method_name(settings: Settings, has_students: bool) -> str:
+    student, method = type_of(settings.student), type_of(settings.method)
     names = [] if student == "transformer_pair" else [STUDENTS.get(student, student)]
-    if "views" in settings:
-        views = settings["views"]
+    if views := settings.views:
         if len(views) > 1:
             names.append(GROUP)
         elif views != ["lexical"] or not names:
             names.append(LEXICAL if views == ["lexical"] else views[0])
     if has_students or method == "lsr":
         names.append(METHODS.get(method, method))
-    return " + ".join([*(names or [PLAIN]), *(["linear blend"] if settings["blend"] else [])])
+    return " + ".join([*(names or [PLAIN]), *(["linear blend"] if settings.blend else [])])

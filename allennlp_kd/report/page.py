@@ -9,14 +9,15 @@ from typing import Optional
 
 import jinja2
 
-from allennlp_kd import __version__, runs
+from allennlp_kd import __version__, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.calibration import probabilities_at
-from allennlp_kd.report import figures, tables, trials
+from allennlp_kd.report import figures, score_tables, stored_runs
 from allennlp_kd.report.comparisons import Comparison, compare, finding
 from allennlp_kd.report.figures import Figure
 from allennlp_kd.report.formats import Table
-from allennlp_kd.report.trials import DataSet
+from allennlp_kd.report.score_tables import rows_called
+from allennlp_kd.report.stored_runs import DataSet
 
 
 @dataclass
@@ -33,31 +34,31 @@ class Section:
 
 def _teachers(data: DataSet) -> Iterator[Figure]:
     for position, method in enumerate(data.methods, 1):
-        trial = method.trials[0]
-        for n, run in trial.generations.items():
-            if temperature := run.result["teacher_temperature"]:
+        replicate = method.first
+        for n, run in replicate.generations.items():
+            if temperature := run.result.teacher_temperature:
                 rows = run.predictions(f"teacher_{data.shown_parts[0]}")
                 title = f"{method.name[:16]}: teacher of {n}, τ = {temperature:.2f}"
                 yield figures.reliability_diagram(
-                    f"teacher_{position}_{n}", title, rows.probabilities, rows.gold, trial.settings["bins"]
+                    f"teacher_{position}_{n}", title, rows.probabilities, rows.gold, replicate.settings.bins
                 )
 
 
 def _student_curves(data: DataSet) -> Iterator[Figure]:
     for position, method in enumerate(data.methods, 1):
-        trial = method.trials[0]
-        if 0 in trial.generations and len(trial.settings.get("views", ())) > 1:
-            title = f"Students of {method.name}, seed {trial.settings['seed']}"
-            yield figures.student_curves(f"students_{position}", title, trial.generations[0])
+        replicate = method.first
+        if 0 in replicate.generations and len(replicate.settings.views or ()) > 1:
+            title = f"Students of {method.name}, seed {replicate.settings.seed}"
+            yield figures.student_curves(f"students_{position}", title, replicate.generations[0])
 
 
-def _calibration(data: DataSet, trial: trials.Trial) -> Iterator[Figure]:
+def _calibration(data: DataSet, replicate: stored_runs.Replicate) -> Iterator[Figure]:
     for part in data.shown_parts:
         rows, domain = (
-            trial.kept.predictions(part),
+            replicate.kept.predictions(part),
             "Target domain" if part.startswith("target") else "Kept model",
         )
-        calibrated = f"{domain} at T = {trial.kept.result['temperature']:.2f}"
+        calibrated = f"{domain} at T = {replicate.kept.result.temperature:.2f}"
         yield figures.reliability_diagram(
             f"raw_{part}", f"{domain}, uncalibrated", probabilities_at(rows.logits), rows.gold
         )
@@ -66,36 +67,41 @@ def _calibration(data: DataSet, trial: trials.Trial) -> Iterator[Figure]:
 
 def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]:
     method = data.featured
-    trial, first_part, last_part = method.trials[0], data.shown_parts[0], data.shown_parts[-1]
-    rows = trial.kept.predictions(last_part)
-    one_model = f"{method.name}, the best method on validation rows, with seed {trial.settings['seed']}"
-    scores = [tables.scores(data, part) for part in data.shown_parts]
+    replicate, first_part, last_part = method.first, data.shown_parts[0], data.shown_parts[-1]
+    rows = replicate.kept.predictions(last_part)
+    one_model = f"{method.name}, the best method on validation rows, seed {replicate.settings.seed}"
+    scores = [score_tables.scores(data, part) for part in data.shown_parts]
     sections = [
         Section(
             "Scores",
-            [*scores, tables.significance(data, comparisons), tables.by_target(data), tables.cost(data)],
+            [
+                *scores,
+                score_tables.significance(data, comparisons),
+                score_tables.by_target(data),
+                score_tables.cost(data),
+            ],
         ),
         Section(
             "Generations",
-            [tables.generations(data)],
+            [score_tables.generations(data)],
             [figures.over_generations(data, part) for part in dict.fromkeys(("validation", last_part))],
         ),
-        Section("The group", [tables.views_kept(data)], list(_student_curves(data))),
+        Section("The group", [score_tables.views_kept(data)], list(_student_curves(data))),
         Section(
             "Calibration",
-            figures=list(_calibration(data, trial)),
-            introduction=f"{one_model}, on {tables.rows_called(first_part)}. Calibrated bars end on the diagonal.",
+            figures=list(_calibration(data, replicate)),
+            introduction=f"{one_model}, on {rows_called(first_part)}. Calibrated bars end on the diagonal.",
         ),
         Section(
             "Teachers as they taught",
-            figures=[*_teachers(data), figures.ece_against_temperature(trial)],
-            introduction=f"Each method's first seed, on {tables.rows_called(first_part)}. Curves: {method.name}.",
+            figures=[*_teachers(data), figures.ece_against_temperature(replicate)],
+            introduction=f"Each method's first seed, on {rows_called(first_part)}. Curves: {method.name}.",
         ),
         Section(
             "Mistakes",
-            [tables.confusion_matrix(rows, data.task.labels), tables.mistakes(rows, data.task.labels)],
+            [score_tables.confusion_matrix(rows, data.task.labels), score_tables.mistakes(rows, data.task.labels)],
             [figures.coverage(rows)],
-            f"{one_model}, on {tables.rows_called(last_part)}.",
+            f"{one_model}, on {rows_called(last_part)}.",
         ),
     ]
     return [section for section in sections if section.tables or section.drawn]
@@ -108,7 +114,7 @@ def _findings(data: DataSet, comparisons: Sequence[Comparison]) -> Iterator[str]
     if comparisons and not own:
         best = max(
             comparisons,
-            key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.trials),
+            key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.replicates),
         )
         yield finding(data, best.method, best)
 
@@ -118,14 +124,14 @@ def _write_files(sections: Sequence[Section], folder: Path, prefix: str) -> None
         for table in section.tables:
             table.write(folder, prefix)
         for figure in section.drawn:
-            runs.write_text(folder / f"{prefix}{figure.name}.svg", figure.svg)
+            storage.write_text(folder / f"{prefix}{figure.name}.svg", figure.svg)
 
 
 def write_report(directories: Sequence[Path], output: Path) -> list[str]:
     """Writes the page, and beside it a folder of its tables and figures. Returns its findings."""
     if output.suffix.lower() not in (".html", ".htm") or output.is_dir():
         raise InputError(f"The report is a web page, and {output} is no name for one. Give --output report.html.")
-    data_sets, unfinished = trials.load(directories)
+    data_sets, unfinished = stored_runs.load(directories)
     folder, chapters = output.with_name(f"{output.stem}_files"), {}
     findings: list[str] = []
     for data in data_sets:
@@ -142,7 +148,7 @@ def write_report(directories: Sequence[Path], output: Path) -> list[str]:
     )
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
     template = environment.get_template("page.jinja")
-    runs.write_text(
+    storage.write_text(
         output,
         template.render(
             findings=findings,

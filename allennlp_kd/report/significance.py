@@ -18,8 +18,7 @@ def paired_t_test(ours: Sequence[float], theirs: Sequence[float]) -> Optional[fl
         return None
     if not differences.std():
         return float(not differences.any())
-    t = differences.mean() / (differences.std(ddof=1) / np.sqrt(len(differences)))
-    return float(2 * stats.t.sf(abs(t), len(differences) - 1))
+    return float(stats.ttest_rel(ours, theirs).pvalue)
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,8 @@ def paired_bootstrap(
         means = [np.mean([score(gold[rows], predicted[rows]) for predicted in system]) for system in (ours, theirs)]
         return float(means[0] - means[1])
 
-    generator = np.random.default_rng(seed)
-    observed = difference(np.arange(len(gold)))
-    resampled = np.array([difference(generator.integers(len(gold), size=len(gold))) for _ in range(samples)])
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    p = (1 + np.sum(np.abs(resampled - observed) >= abs(observed) - 1e-12)) / (samples + 1)
-    return Bootstrap(observed, float(low), float(high), float(p))
+    rows = np.arange(len(gold))
+    found = stats.bootstrap([rows], difference, n_resamples=samples, batch=1, method="percentile", random_state=seed)
+    observed = difference(rows)
+    p = (1 + np.sum(np.abs(found.bootstrap_distribution - observed) >= abs(observed) - 1e-12)) / (samples + 1)
+    return Bootstrap(observed, float(found.confidence_interval.low), float(found.confidence_interval.high), float(p))

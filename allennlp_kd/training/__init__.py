@@ -1,4 +1,5 @@
 """The trainer, its data loader and its callbacks."""
 
-# First, so that the import hook registers the plugin before any module here is half imported.
-import allennlp  # noqa: F401
+import allennlp_kd
+
+allennlp_kd.import_allennlp()

@@ -9,13 +9,13 @@ import torch
 from allennlp.data.fields import TensorField
 from allennlp.training import TrainerCallback
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
-from allennlp_kd.inference.classifier import gold_of
 from allennlp_kd.metrics.calibration import ece, ece_curve, probabilities_at, temperature_grid
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.temperature_rules import MinEce, TeacherValidation
 from allennlp_kd.readers.pair_reader import source_of
+from allennlp_kd.runtime.scorer import gold_of
 from allennlp_kd.training.teacher import teacher_logits
 from allennlp_kd.training.trainer import CalibratedTrainer
 
@@ -92,7 +92,7 @@ class Calibration(TrainerCallback):
             temperatures = model.method.temperature_rule(torch.from_numpy(logits).double()).numpy()
             record.setdefault("temperature", round(float(temperatures.mean()), 6))
             record["ece"][part] = ece(probabilities_at(logits, temperatures), gold, self.bins)
-            runs.write_lines(
+            storage.write_lines(
                 runs.predictions_path(directory, f"teacher_{part}"),
                 (
                     {
@@ -103,4 +103,4 @@ class Calibration(TrainerCallback):
                     for label, own, t in zip(gold.tolist(), logits.tolist(), temperatures.tolist(), strict=True)
                 ),
             )
-        runs.write_json(directory / runs.TEACHER, record | {"grid": self.grid, "ece_by_temperature": curve})
+        storage.write_json(directory / runs.TEACHER, record | {"grid": self.grid, "ece_by_temperature": curve})

@@ -10,7 +10,7 @@ import torch
 from allennlp.training.checkpointer import Checkpointer
 from allennlp.training.trainer import Trainer, TrainerCheckpoint
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.compat.archives import load_tensors
 
 logger = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 def save_tensors(state: Any, path: Path) -> None:
     # Through a Python file, a full disk raises an OSError that says so.
-    with runs.atomic(path) as partial, partial.open("wb") as file:
+    with storage.atomic(path) as partial, partial.open("wb") as file:
         torch.save(state, file)
 
 
@@ -49,7 +49,7 @@ class AtomicCheckpointer(Checkpointer):
         if not self.path.is_file():
             return None
         try:
-            stored = runs.checked(load_tensors(self.path, map_location="cpu"), runs.FORMAT, self.path)
+            stored = storage.checked(load_tensors(self.path, map_location="cpu"), runs.FORMAT, self.path)
         except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):
             logger.warning("%s is damaged, so this run starts again from its first step.", self.path)
             return None

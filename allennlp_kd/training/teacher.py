@@ -1,46 +1,47 @@
-"""A teacher is its logits. Each archive is loaded, scores the rows once, and is freed."""
+"""A teacher is its logits. Each one is loaded, scores the rows once, and is freed."""
 
 import gc
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from allennlp_kd import memory
 from allennlp_kd.data.rows import Row
-from allennlp_kd.errors import InputError
 from allennlp_kd.inference.classifier import Classifier
-from allennlp_kd.metrics.calibration import mixture_logits
+from allennlp_kd.runtime.scorer import Mixture, Scorer, columns_for
 from allennlp_kd.training import workers
 
 
-def columns_for(labels: Sequence[str], teacher_labels: Sequence[str], teacher: str) -> list[int]:
-    """Where each of the student's labels stands among the teacher's."""
-    if set(labels) != set(teacher_labels):
-        raise InputError(
-            f"The teacher {teacher} has the labels {', '.join(teacher_labels)}, and this run has "
-            f"{', '.join(labels)}. Name a teacher with the same labels, or train one with --set teacher=null."
-        )
-    return [list(teacher_labels).index(label) for label in labels]
+def load_teacher(name: str, device: str = "cpu", precision: str = "fp32") -> Scorer:
+    """The Scorer that a program gave under this name, or else the archive."""
+    held = memory.held(name)
+    return Classifier.load(name, device, precision) if held is None else held
 
 
-def _score(
-    archive: str, rows: Sequence[Row], labels: Sequence[str], device: str, precision: str
-) -> tuple[np.ndarray, float]:
-    teacher = Classifier.load(archive, device, precision)
-    columns = columns_for(labels, teacher.labels, archive)
-    rank, count = workers.share()
-    logits = np.zeros((len(rows), len(labels)), np.float32)
-    logits[rank::count] = teacher.logits(rows[rank::count])[:, columns]
-    return workers.added_up(logits), teacher.temperature
+@dataclass
+class Visiting:
+    """A teacher that is in memory only while it scores, with its columns in the student's order."""
+
+    name: str
+    labels: Sequence[str]
+    device: str
+    precision: str
+    temperature: float = 1.0
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        teacher, (rank, count) = load_teacher(self.name, self.device, self.precision), workers.share()
+        logits = np.zeros((len(rows), len(self.labels)), np.float32)
+        logits[rank::count] = teacher.logits(rows[rank::count])[:, columns_for(self.labels, teacher.labels, self.name)]
+        self.temperature = getattr(teacher, "temperature", 1.0)
+        del teacher
+        gc.collect()
+        return workers.added_up(logits)
 
 
 def teacher_logits(
-    archives: Sequence[str], rows: Sequence[Row], labels: Sequence[str], device: str, precision: str
+    names: Sequence[str], rows: Sequence[Row], labels: Sequence[str], device: str, precision: str
 ) -> np.ndarray:
     """(rows, labels). One teacher gives its raw logits; several, the mean of their calibrated probabilities."""
-    members = []
-    for archive in archives:
-        members.append(_score(archive, rows, labels, device, precision))
-        gc.collect()
-    if len(members) == 1:
-        return members[0][0]
-    return mixture_logits([logits / temperature for logits, temperature in members]).astype(np.float32)
+    teachers = [Visiting(name, labels, device, precision) for name in names]
+    return (teachers[0] if len(teachers) == 1 else Mixture(labels, teachers)).logits(rows)

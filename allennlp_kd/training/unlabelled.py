@@ -59,10 +59,10 @@ class UnlabelledRows(FromParams):
         if not isinstance(layout, StanceLayout):
             return read_rows(layout, path, None)
         rows = read_rows(replace(layout, needs_target=False), path, None)
-        targets = sorted({row.group for row in train if row.group})
+        targets = sorted({row.target for row in train if row.target})
         # A text that comes without a target is asked about any one of them.
         return [
-            layout.with_target(row, generator.choice(targets)) if targets and not row.group else row for row in rows
+            layout.with_target(row, generator.choice(targets)) if targets and not row.target else row for row in rows
         ]
 
     def _made(self, count: int, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:

@@ -60,7 +60,8 @@ def test_damaged_file(tmp_path, monkeypatch):
     monkeypatch.setenv("ALLENNLP_KD_CACHE", str(tmp_path))
     cache = Cache()
     assert cache.path.parent == tmp_path
-    cache.path.write_text("not a database" * 100)
+    cache.path.mkdir()
+    (cache.path / "cache.db").write_text("not a database" * 100)
     with pytest.raises(InputError, match=r"is damaged.*Delete it"):
         cache.fetch("one", ["a"], Lengths())
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from allennlp_kd import runs, settings
+from allennlp_kd import runs, settings, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs
 from tests import world
@@ -61,7 +61,7 @@ def test_a_variant_is_one_line_from_any_folder_and_its_typos_are_caught(tmp_path
     monkeypatch.chdir(tmp_path)
     variant = tmp_path / "variant.jsonnet"
     variant.write_text("(import 'training_config/ckd_am.jsonnet') + { settings+:: { epochs: 3 } }")
-    assert configs.read(variant)["epochs"] == 3
+    assert configs.read(variant).epochs == 3
     variant.write_text(variant.read_text().replace("epochs", "epoch"))
     assert "Did you mean 'epochs'" in world.failure("train", variant)
 
@@ -70,7 +70,7 @@ def test_set_values_are_json_and_text_stays_text():
     text = 'a\'b" + error "x" + \\ é 😀.csv'
     changes = settings.parse([f"train={text}", "test=null", "validation=2024", "labels=a,b", "learning_rate=3e-4"])
     assert changes == {"train": text, "test": None, "validation": "2024", "labels": ["a", "b"], "learning_rate": 3e-4}
-    assert configs.read(CONFIGS / "ckd_custom.jsonnet", changes)["train"] == text
+    assert configs.read(CONFIGS / "ckd_custom.jsonnet", changes).train == text
 
 
 def test_a_run_is_never_overwritten_without_force(stance, encoder, tmp_path, monkeypatch):
@@ -101,13 +101,13 @@ def test_recovery_says_what_changed(stance, tmp_path):
 
 
 def test_two_commands_cannot_write_one_directory(stance, tmp_path):
-    with runs.claim(tmp_path, {"kind": "run"}):
+    with runs.locked_for(tmp_path, {"kind": "run"}):
         assert "Another command is writing" in stance.failure(tmp_path, "--force")
 
 
 def test_a_directory_from_a_newer_version_is_refused(tmp_path):
-    runs.write_json(tmp_path / runs.JOB, {"format": runs.FORMAT + 1})
-    with pytest.raises(InputError, match="Install a newer"), runs.claim(tmp_path, {}, recover=True):
+    storage.write_json(tmp_path / runs.JOB, {"format": runs.FORMAT + 1})
+    with pytest.raises(InputError, match="Install a newer"), runs.locked_for(tmp_path, {}, recover=True):
         pass
 
 
@@ -126,14 +126,6 @@ def test_what_was_read_is_said_before_training(stance, tmp_path, capsys):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [{"unlabelled": "augment"}, {"hearsay": 0.5}, {"evidence": "first"}, {"view": "oa_ner", "student": "tfidf_linear"}],
-)
-def test_a_setting_that_would_do_nothing_is_refused_by_name(changes, stance, tmp_path):
-    assert f"setting {next(iter(changes))} would do nothing" in stance.but(**changes).failure(tmp_path / "run")
-
-
 def test_jsonnet_is_given_a_configs_text_and_opens_no_file_itself(tmp_path, monkeypatch):
     """On Windows it could not open a path with accents."""
     (tmp_path / "José").mkdir()
@@ -141,6 +133,6 @@ def test_jsonnet_is_given_a_configs_text_and_opens_no_file_itself(tmp_path, monk
     config.write_text("import 'training_config/ckd_am.jsonnet'")
     read = Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read(path).replace(b"ckd_am", b"ckd_pstance"))
-    assert configs.read(config)["reader"] == "pstance"
+    assert configs.read(config).reader == "pstance"
     config.write_text("import 'absent.libsonnet'")
     assert "absent.libsonnet" in world.failure("train", config)

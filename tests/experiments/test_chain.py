@@ -1,12 +1,16 @@
 import shutil
 
+import msgspec
 import numpy as np
+import pandas
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 from allennlp_kd import api
-from allennlp_kd.commands.tables import show_generations
+from allennlp_kd.commands.printing import show_generations
 from allennlp_kd.inference.archive import read_card
+from allennlp_kd.runs import Summary
 from tests import world
 from tests.world import read_csv, read_json
 
@@ -102,15 +106,15 @@ def test_the_table_explains_a_better_teacher_that_was_not_kept(chain, capsys, le
     summary = read_json(chain / "summary.json") | {"best_generation": 1}
     for entry in summary["generations"]:
         entry["validation"]["f_micro"] = 0.5 if entry["generation"] else 0.5 + lead
-    show_generations(summary)
+    show_generations(msgspec.convert(summary, Summary))
     assert ("take gen0/model.tar.gz" in capsys.readouterr().out) == (lead > 0)
 
 
 def test_a_groups_students_teach_one_lexical_student(group, tmp_path):
     run = tmp_path / "run"
     summary = group.but(views=["oa_ner", "oa_ner"]).chain(run, 1)
-    assert sorted(read_card(run / path)["view"] for path in teachers(run / "gen1")) == ["oa_ner", "oa_ner"]
-    assert (summary["chosen_by"], summary["best_generation"], read_card(run)["view"]) == ("macro_f1", 1, "lexical")
+    assert sorted(read_card(run / path).view for path in teachers(run / "gen1")) == ["oa_ner", "oa_ner"]
+    assert (summary["chosen_by"], summary["best_generation"], read_card(run).view) == ("macro_f1", 1, "lexical")
 
 
 def test_a_chain_runs_on_claims(stance, group, tmp_path):
@@ -131,3 +135,34 @@ def test_a_blend_is_the_calibrated_mean_of_its_parts_and_can_teach(stance, tmp_p
     assert blend == pytest.approx(expected / expected.sum(axis=1, keepdims=True), abs=1e-4)
     linear_scores = read_json(tmp_path / "blend/linear.json")["test"]
     assert linear_scores["f_micro"] == read_json(tmp_path / "linear/result.json")["test"]["f_micro"]
+
+
+def test_rows_from_memory_train_what_their_file_trains(stance, tmp_path):
+    held = {"train": pandas.read_csv(stance.settings["train"]), "test": read_csv(stance.settings["test"])}
+    found, expected = (
+        api.run_chain(stance.config, tmp_path / name, stance.settings | given, generations=0)["generations"][0]
+        for name, given in (("memory", held), ("files", {}))
+    )
+    assert found["test"] == expected["test"]
+    held["train"].loc[3, "text"] = None
+    with pytest.raises(api.InputError, match=r"train \(in memory\), row 3: the text is missing"):
+        api.run_chain(stance.config, tmp_path / "memory", stance.settings | held, force=True)
+
+
+class Rule:
+    """A Scorer of a user's own, with its labels in another order."""
+
+    labels = ("none", "against", "favor")
+
+    def logits(self, rows):
+        return np.array([[0.0, len(row.first) % 3, 1.5] for row in rows])
+
+
+def test_any_scorer_can_teach_alone_or_beside_a_model(stance, archive, tmp_path):
+    rows = [api.Row(row["text"], row["target"]) for row in read_csv(stance.settings["test"])]
+    model, rule = api.load(archive), softmax(Rule().logits(rows), axis=1)[:, ::-1]
+    mean = (rule + softmax(model.logits(rows) / model.temperature, axis=1)) / 2
+    for name, teacher, expected in (("one", Rule(), rule), ("two", [Rule(), model], mean)):
+        api.run_chain(stance.config, tmp_path / name, stance.settings | {"teacher": teacher}, generations=1)
+        taught = world.read_lines(tmp_path / name / "gen1/predictions/teacher_test.jsonl")
+        assert softmax([list(row["logits"].values()) for row in taught], axis=1) == pytest.approx(expected, abs=1e-5)

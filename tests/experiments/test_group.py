@@ -54,7 +54,7 @@ def test_a_masked_archive_masks_raw_pairs_itself(group, tmp_path):
 
 def test_a_lexical_archive_loads_no_tagger_and_shows_the_evidence_it_used(group, tmp_path, monkeypatch):
     monkeypatch.delattr(Tagger, "tag")
-    run = group.but(views=["lexical"], tagger="no_such_model").train(tmp_path / "run")
+    run = group.but(views=["lexical"]).train(tmp_path / "run")
     claim = "The opera made a profit."
     rows = [{"claim": claim, "evidence": evidence} for evidence in (LONG, " ".join(LONG), LONG[2::2], "")]
     listed, joined, short, empty = world.predict(run / "model.tar.gz", write_lines(tmp_path / "pairs.jsonl", rows))
@@ -74,7 +74,7 @@ def test_balance_draws_evenly_for_training_rows_only(group, tmp_path):
     skewed = [row for position, row in enumerate(CLAIMS) if row["label"] == "nei" or position % 5 == 0]
     file = write_lines(tmp_path / "skewed.jsonl", skewed)
     run = group.but(train=file, validation=file, views=["lexical"], max_instances=30).train(tmp_path / "run")
-    assert read_card(run)["training_rows"] == {"supports": 10, "refutes": 10, "nei": 10}
+    assert read_card(run).training_rows == {"supports": 10, "refutes": 10, "nei": 10}
     assert len(read_lines(run / "predictions/validation.jsonl")) == len(skewed)
 
 
@@ -84,7 +84,7 @@ def test_hearsay_teaches_labels_that_the_file_lacks(group, tmp_path):
     job = group.but(train=file, validation=file, test=None, labels=list(FNC))
     assert "no training row labelled 'disagree' or 'discuss'" in job.failure(tmp_path / "plain")
     run = job.but(hearsay=1).train(tmp_path / "run")
-    assert all(read_card(run)["training_rows"][label] for label in FNC)
+    assert all(read_card(run).training_rows[label] for label in FNC)
     assert {row["label"] for row in read_lines(run / "predictions/validation.jsonl")} == {"agree", "unrelated"}
 
 

@@ -26,7 +26,8 @@ def study_of(stance, folder, **keys):
 def test_shipped_studies_share_generation_0(name, runs, models):
     trials = study.read(CONFIGS / f"studies/{name}.jsonnet", ["seeds=[7]", "max_instances=100"])
     assert (len(trials), sum(study.runs_to_train(trials))) == (runs, models)
-    assert {(trial.plan.settings["seed"], trial.plan.settings["max_instances"]) for trial in trials} == {(7, 100)}
+    study.check_effects(trials)
+    assert {(trial.plan.settings.seed, trial.plan.settings.max_instances) for trial in trials} == {(7, 100)}
 
 
 def test_a_dry_run_lists_runs_and_writes_nothing(stance, tmp_path, capsys):
@@ -41,6 +42,7 @@ def test_a_dry_run_lists_runs_and_writes_nothing(stance, tmp_path, capsys):
         ({"seed": [1]}, "Did you mean 'seeds'"),
         ({"vary": {"metod": ["ckd"]}}, "Did you mean 'method'"),
         ({"vary": {"bins": 5}}, "lists"),
+        ({"settings": {"temperature": 2}}, "temperature would do nothing"),
     ],
 )
 def test_mistakes_in_a_study_are_named(keys, expected, stance, tmp_path):

@@ -7,6 +7,8 @@ import pytest
 import scipy.sparse
 import torch
 from allennlp.data import Vocabulary
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -16,9 +18,14 @@ from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.inference.scoring import tensors_of
 from allennlp_kd.metrics.calibration import probabilities_at
 from allennlp_kd.models.baselines.bert_ke import weighted_log_odds
-from allennlp_kd.models.baselines.linear import NGRAMS, Linear
+from allennlp_kd.models.baselines.linear import Linear
+from allennlp_kd.runtime.ngrams import ANALYZERS
 from tests.world import CONFIGS, OPINIONS, STANCE, Job, read_json, read_lines, write_csv
 
+NGRAMS = (
+    {"analyzer": "word", "ngram_range": (1, 2), "token_pattern": r"(?u)\b\w\w+\b|^\S"},
+    {"analyzer": "char_wb", "ngram_range": (2, 5)},
+)
 NEURAL = ["fnn", "bice", "tan", "crossnet", "bert", "tga", "bert_ke"]
 READS_TARGET = {"fnn": False, "tan": False}
 TEXT = "please keep the cycle paths"
@@ -167,3 +174,10 @@ def test_a_file_of_vectors_stays_frozen_and_is_not_needed_again(stance, tmp_path
         ]
     keep, scrap = api.load(tmp_path / "run").predict([("Keep it", "bike lanes"), ("scrap it", "bike lanes")])
     assert keep["probabilities"] != scrap["probabilities"]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.text("aAİß1_ \t\n.#é😀ع", max_size=20))
+def test_our_ngrams_are_scikit_learns(text):
+    for ours, options in zip(ANALYZERS, NGRAMS, strict=True):
+        assert sorted(ours(text)) == sorted(TfidfVectorizer(**options).build_analyzer()(text))

@@ -13,7 +13,8 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.calibration import probabilities_at
 from allennlp_kd.models.calibrated import CalibratedModel
-from allennlp_kd.training.teacher import columns_for, teacher_logits
+from allennlp_kd.runtime.scorer import columns_for
+from allennlp_kd.training.teacher import teacher_logits
 from tests import world
 from tests.world import OPINIONS, STANCE, read_json, read_lines, write_csv
 

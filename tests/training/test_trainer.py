@@ -7,8 +7,10 @@ import torch
 from allennlp.training import TrainerCallback
 from safetensors.torch import load_file
 
+from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import hardware
+from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.training import optimization, validation
 from tests.world import read_json, read_lines
 
@@ -157,3 +159,11 @@ def test_a_missing_gpu_is_named():
 
 def test_a_loss_that_overflows_ends_with_advice(stance, tmp_path):
     assert "lower learning_rate" in stance.but(learning_rate=1e30).failure(tmp_path)
+
+
+def test_balance_weights_each_label_by_its_inverse_frequency(archive):
+    classifier = Classifier.load(archive, "cpu")
+    classifier.model.balance = True
+    labels = ["favor"] * 6 + ["against"] * 3 + ["none"]
+    classifier.model.prepare(classifier.reader.instances([Row("so", "it", label) for label in labels]))
+    assert classifier.model.class_weights.tolist() == pytest.approx([10 / 18, 10 / 9, 10 / 3])

@@ -1,75 +1,9 @@
-// Defaults and wiring for every config. docs/configs.md describes each setting.
+// The wiring of every config. The plugin gives the defaults, and docs/settings.md describes each setting.
 local plugin = std.parseJson(std.extVar('allennlp_kd'));
 local registered(choice) = if std.isString(choice) then { type: choice } else choice;
 
 {
-  settings:: {
-    reader: null,
-    train: error 'Name the training file with --set train=FILE',
-    validation: null,
-    test: null,
-    columns: null,
-    encoding: null,
-    labels: null,
-    scored_labels: null,
-    max_instances: null,
-    max_validation_instances: null,
-    max_test_instances: null,
-    data_seed: 13,
-    balance: false,
-    unlabelled: null,
-    unlabelled_ratio: 1,
-    unlabelled_held_out: false,
-
-    // Stance readers only.
-    clean: false,
-    // Claim readers only.
-    bodies: null,
-    wiki: null,
-    evidence: 'nearest',
-    evidence_sentences: 2,
-    hearsay: null,
-    // The other domain.
-    target_validation: null,
-    target_test: null,
-    select_on: 'source',
-
-    student: 'transformer_pair',
-    encoder: 'sentence-transformers/all-MiniLM-L6-v2',
-    max_length: 128,
-    freeze_embeddings: true,
-    frozen_layers: 0,
-    view: 'lexical',
-    tagger: 'en_core_web_sm',
-    typer: 'distilbert/distilbert-base-uncased',
-    blend: false,
-
-    seed: 1,
-    epochs: 5,
-    batch_size: 32,
-    learning_rate: 2e-5,
-    head_learning_rate: 1e-3,
-    weight_decay: 0,
-    schedule: 'constant',
-    validations_per_epoch: 5,
-    checkpoint_metric: 'loss',
-    checkpoint_seconds: 60,
-    precision: 'auto',
-    device: 'auto',
-
-    method: 'ckd',
-    teacher: null,
-    teacher_encoder: null,
-    teacher_learning_rate: null,
-    teacher_weight: null,
-    ensemble: 1,
-    temperature: [2, 3.5, 5],
-    temperature_grid: [1, 5, 0.01],
-    bins: 10,
-    bin_score: 'accuracy',
-    wanted_accuracy: null,
-    linear_baseline: true,
-  },
+  settings:: plugin.defaults,
 
   local s = $.settings,
   // A null reader is settled from the training file before anything is built.

@@ -7,7 +7,7 @@ import torch
 import transformers
 from allennlp.data import TextFieldTensors, Vocabulary
 
-from allennlp_kd import runs
+from allennlp_kd import storage
 from allennlp_kd.models.checkpoints import load_transformer
 from allennlp_kd.models.fast_cpu import Dropout
 from allennlp_kd.models.student import Student, only
@@ -43,7 +43,7 @@ def head(size: int, hidden_size: int, vocab: Vocabulary) -> torch.nn.Module:
 
 def _table(encoder: str, serialization_dir: Optional[str]) -> torch.Tensor:
     if folder := pretrained.archived(serialization_dir):
-        return torch.zeros(runs.read_json(folder / SHAPE)["shape"])
+        return torch.zeros(storage.read_json(folder / SHAPE)["shape"])
     if word_vectors.is_vector_file(encoder):
         return torch.tensor(word_vectors.read(encoder)[1])
     table = load_transformer(transformers.AutoModel, encoder, None).get_input_embeddings().weight.detach()
@@ -68,7 +68,7 @@ class WordLevel(Student):
         self.dropout = Dropout(dropout)
 
     def save(self, folder: Path) -> None:
-        runs.write_json(folder / pretrained.ARCHIVED / SHAPE, {"shape": list(self.vectors.weight.shape)})
+        storage.write_json(folder / pretrained.ARCHIVED / SHAPE, {"shape": list(self.vectors.weight.shape)})
 
     def sides(self, tokens: TextFieldTensors) -> tuple[Side, Side]:
         return self._side(only(tokens), FIRST), self._side(only(tokens), SECOND)

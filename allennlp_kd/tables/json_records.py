@@ -2,20 +2,22 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
-from allennlp_kd.data.delimited import MAX_FIELD_CHARACTERS
-from allennlp_kd.data.headers import Record, unique_headers
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.delimited import MAX_FIELD_CHARACTERS
+from allennlp_kd.tables.headers import Record, unique_headers
 
 MAX_JSON_DEPTH = 100
 
 JSON_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{\]])""")
+_LINE_END = re.compile(r"\r\n?|\n")
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
-def json_records(text: str, name: str, known: Collection[str]) -> Iterator[Record]:
+def json_records(lines: Iterable[str], name: str, known: Collection[str]) -> Iterator[Record]:
     where = name
 
     def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -25,18 +27,27 @@ def json_records(text: str, name: str, known: Collection[str]) -> Iterator[Recor
         return cells
 
     decoder = json.JSONDecoder(object_pairs_hook=as_object, strict=False)
-    line_end = "\n" if "\n" in text else "\r"
-    line, start, end = 1, 0, 0
-    while found := _VALUE_START.search(text, end):
-        line += text.count(line_end, start, found.start())
+    unread, text, line, start, end = iter(lines), "", 1, 0, 0
+    while True:
+        found = _VALUE_START.search(text, end)
+        line += len(_LINE_END.findall(text, start, found.start() if found else len(text)))
+        if not found:
+            if not (text := next(unread, "")):
+                return
+            start = end = 0
+            continue
         start, where = found.start(), f"{name}, line {line}"
         try:
             value, end = decoder.raw_decode(text, start)
         except RecursionError:
             raise _too_deep(where) from None
         except ValueError as error:
+            # The value may go on in later lines. Taking twice as many each time keeps the work linear.
+            if more := "".join(islice(unread, len(_LINE_END.findall(text, start)) + 1)):
+                text += more
+                continue
             raise InputError(
-                f"{where}: the JSON that starts here is not valid ({error}). "
+                f"{where}: the JSON that starts here is not valid ({getattr(error, 'msg', error)}). "
                 "Write one object on each line, or one array of objects."
             ) from error
         if isinstance(value, list):

@@ -1,7 +1,6 @@
 """The five public data sets: where their files are, and what they should hold."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Optional
 
 _CKD = "https://raw.githubusercontent.com/chuchun8/CKD/c6ec3a92ff7ac3360d2e28c17944bb586d676855/data"
@@ -87,14 +86,3 @@ DATA_SETS = {
         ),
     ),
 }
-
-
-def missing_hint(path: str | Path) -> Optional[str]:
-    """The command that writes `path`, if it lies in `data/NAME/` for one of the data sets."""
-    parts = Path(path).parts
-    for index in reversed(range(1, len(parts))):
-        if parts[index - 1] == "data" and parts[index] in DATA_SETS:
-            root = Path(*parts[:index])
-            usual = root.absolute() == Path("data").absolute()
-            return f"allennlp kd-data {parts[index]}" + ("" if usual else f" --to {root}")
-    return None

@@ -10,11 +10,12 @@ from typing import Any, Optional
 
 import numpy as np
 
-from allennlp_kd import runs
+from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.calibration import probabilities_at
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.report.names import data_name, method_name
+from allennlp_kd.settings import DECLARED, Settings
 
 NOT_OF_THE_METHOD = ("seed", "linear_baseline")
 
@@ -40,45 +41,38 @@ class Run:
     directory: Path
 
     @cached_property
-    def result(self) -> dict[str, Any]:
-        return runs.read_json(self.directory / runs.RESULT)
-
-    @cached_property
-    def task(self) -> Task:
-        return Task(*(self.result["task"][key] for key in ("kind", "labels", "scored_labels")))
+    def result(self) -> runs.Result:
+        return runs.result_of(self.directory)
 
     @property
     def teacher(self) -> Optional[dict[str, Any]]:
-        return runs.read_json(self.directory / runs.TEACHER) if self.result["teacher_temperature"] else None
+        return storage.read_json(self.directory / runs.TEACHER) if self.result.teacher_temperature else None
 
     def predictions(self, part: str) -> Predictions:
         """`teacher_test` and `teacher_validation` give the teacher as it taught."""
-        records, labels = runs.read_lines(runs.predictions_path(self.directory, part)), self.task.labels
+        records, labels = storage.read_lines(runs.predictions_path(self.directory, part)), self.result.task.labels
         return Predictions(
             records,
             np.array([labels.index(record["label"]) for record in records]),
             np.array([[record["logits"][label] for label in labels] for record in records]),
-            np.array([record.get("temperature", self.result["temperature"]) for record in records]),
+            np.array([record.get("temperature", self.result.temperature) for record in records]),
         )
 
     def validations(self) -> list[dict[str, Any]]:
         files = self.directory.glob("metrics_epoch_*.json")
-        return sorted(map(runs.read_json, files), key=lambda metrics: metrics["epoch"])
+        return sorted(map(storage.read_json, files), key=lambda metrics: metrics["epoch"])
 
 
 @dataclass(frozen=True)
-class Trial:
+class Replicate:
     """One seed of one method: a chain, or a lone run."""
 
     directory: Path
     job: dict[str, Any]
+    settings: Settings
     generations: dict[int, Run]
     best: int
     name: Optional[str] = None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.job["settings"]
 
     @property
     def kept(self) -> Run:
@@ -93,12 +87,20 @@ class Trial:
 @dataclass(frozen=True)
 class Method:
     name: str
-    trials: list[Trial]
+    replicates: list[Replicate]
+
+    @property
+    def first(self) -> Replicate:
+        """The one with the lowest seed."""
+        return self.replicates[0]
 
     def scores(self, part: str, metric: str, generation: Optional[int] = None) -> list[float]:
         """One for each seed that has it: the kept model's, or a generation's."""
-        own = (trial.kept if generation is None else trial.generations.get(generation) for trial in self.trials)
-        return [run.result[part][metric] for run in own if run and metric in (run.result.get(part) or {})]
+        own = (
+            replicate.kept if generation is None else replicate.generations.get(generation)
+            for replicate in self.replicates
+        )
+        return [run.result.scores[part][metric] for run in own if run and metric in run.result.scores.get(part, {})]
 
 
 @dataclass(frozen=True)
@@ -110,12 +112,11 @@ class DataSet:
 
     @property
     def task(self) -> Task:
-        return self.methods[0].trials[0].kept.task
+        return self.methods[0].first.kept.result.task
 
     @property
     def parts(self) -> list[str]:
-        result = self.methods[0].trials[0].kept.result
-        return [part for part in ("validation", "test", "target_validation", "target_test") if result.get(part)]
+        return list(self.methods[0].first.kept.result.scores)
 
     @property
     def claim_part(self) -> Optional[str]:
@@ -135,27 +136,28 @@ class DataSet:
 
     @property
     def linear(self) -> Optional[dict[str, Any]]:
-        paths = (trial.directory / runs.LINEAR for method in self.methods for trial in method.trials)
-        return next((runs.read_json(path) for path in paths if path.is_file()), None)
+        paths = (replicate.directory / runs.LINEAR for method in self.methods for replicate in method.replicates)
+        return next((storage.read_json(path) for path in paths if path.is_file()), None)
 
 
-def _trials_in(directory: Path, unfinished: list[str], name: Optional[str] = None) -> Iterator[Trial]:
+def _replicates_in(directory: Path, unfinished: list[str], name: Optional[str] = None) -> Iterator[Replicate]:
     if not (directory / runs.JOB).is_file():
         raise InputError(f"{directory} is not a run, a chain or a study. Name a directory that was given to -s.")
-    job = runs.read_json(directory / runs.JOB)
+    job = storage.read_json(directory / runs.JOB)
+    settings = Settings(**{name: value for name, value in job.get("settings", {}).items() if name in DECLARED})
     if (directory / runs.STUDY).is_file():
-        for entry in runs.read_json(directory / runs.STUDY)["runs"]:
+        for entry in storage.read_json(directory / runs.STUDY)["runs"]:
             if (directory / entry["directory"] / runs.SUMMARY).is_file() and "error" not in entry:
-                yield from _trials_in(directory / entry["directory"], unfinished, entry["name"])
+                yield from _replicates_in(directory / entry["directory"], unfinished, entry["name"])
             else:
                 unfinished.append(f"{entry['directory']}: {entry.get('error', 'not finished')}")
     elif (directory / runs.SUMMARY).is_file():
-        summary = runs.read_json(directory / runs.SUMMARY)
-        numbers = [entry["generation"] for entry in summary["generations"]]
-        yield Trial(directory, job, {n: Run(directory / f"gen{n}") for n in numbers}, summary["best_generation"], name)
+        summary = storage.read_as(runs.Summary, directory / runs.SUMMARY)
+        generations = {entry.generation: Run(directory / f"gen{entry.generation}") for entry in summary.generations}
+        yield Replicate(directory, job, settings, generations, summary.best_generation, name)
     elif (directory / runs.RESULT).is_file():
-        generation = int(bool(job["settings"]["teacher"]))
-        yield Trial(directory, job, {generation: Run(directory)}, generation, name)
+        generation = int(bool(settings.teacher))
+        yield Replicate(directory, job, settings, {generation: Run(directory)}, generation, name)
     else:
         unfinished.append(f"{directory.name}: not finished")
 
@@ -164,39 +166,48 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _methods(trials: Sequence[Trial]) -> list[Method]:
-    """Trials of one name that differ in more than the seed are told apart by what differs."""
-    methods: dict[str, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        namesakes = [_choices(other) for other in trials if (other.name or other.kind) == (trial.name or trial.kind)]
-        own = _choices(trial)
+def _methods(replicates: Sequence[Replicate]) -> list[Method]:
+    """Replicates of one name that differ in more than the seed are told apart by what differs."""
+    methods: dict[str, list[Replicate]] = defaultdict(list)
+    for replicate in replicates:
+        namesakes = [
+            _choices(other) for other in replicates if (other.name or other.kind) == (replicate.name or replicate.kind)
+        ]
+        own = _choices(replicate)
         differing = [
             key for key in own if key not in NOT_OF_THE_METHOD and any(o.get(key) != own[key] for o in namesakes)
         ]
-        methods[", ".join([trial.name or trial.kind, *(f"{key}={_shown(own[key])}" for key in differing)])].append(
-            trial
-        )
-    by_seed = {name: {trial.settings["seed"]: trial for trial in own} for name, own in methods.items()}
+        methods[
+            ", ".join([replicate.name or replicate.kind, *(f"{key}={_shown(own[key])}" for key in differing)])
+        ].append(replicate)
+    by_seed = {name: {replicate.settings.seed: replicate for replicate in own} for name, own in methods.items()}
     return [Method(name, [own[seed] for seed in sorted(own)]) for name, own in by_seed.items()]
 
 
-def _choices(trial: Trial) -> dict[str, Any]:
-    return trial.settings | {"overrides": trial.job["overrides"], "generations": max(trial.generations)}
+def _choices(replicate: Replicate) -> dict[str, Any]:
+    return replicate.settings.stored() | {
+        "overrides": replicate.job["overrides"],
+        "generations": max(replicate.generations),
+    }
 
 
 def load(directories: Sequence[Path]) -> tuple[list[DataSet], list[str]]:
     """The data sets, and a line for each run that is left out because it has not finished."""
     unfinished: list[str] = []
-    by_rows: dict[str, list[Trial]] = defaultdict(list)
-    for trial in (trial for directory in directories for trial in _trials_in(directory, unfinished)):
-        held_out = {part: digest for part, digest in trial.job["data"].items() if part.endswith(("validation", "test"))}
-        by_rows[json.dumps([data_name(trial.settings), held_out, trial.kept.result["task"]])].append(trial)
+    by_rows: dict[str, list[Replicate]] = defaultdict(list)
+    for replicate in (replicate for directory in directories for replicate in _replicates_in(directory, unfinished)):
+        held_out = {
+            part: digest for part, digest in replicate.job["data"].items() if part.endswith(("validation", "test"))
+        }
+        by_rows[json.dumps([data_name(replicate.settings), held_out, vars(replicate.kept.result.task)])].append(
+            replicate
+        )
     if not by_rows:
         raise InputError(f"No run in {', '.join(map(str, directories))} has finished. Finish one with --recover.")
-    names = [data_name(trials[0].settings) for trials in by_rows.values()]
+    names = [data_name(replicates[0].settings) for replicates in by_rows.values()]
     numbered = [
         f"{name} ({names[: i + 1].count(name)})" if names.count(name) > 1 else name for i, name in enumerate(names)
     ]
     return [
-        DataSet(name, _methods(trials)) for name, trials in zip(numbered, by_rows.values(), strict=True)
+        DataSet(name, _methods(replicates)) for name, replicates in zip(numbered, by_rows.values(), strict=True)
     ], unfinished

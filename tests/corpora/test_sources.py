@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from allennlp_kd.data.catalog import DATA_SETS, DataSet, SourceFile
+from allennlp_kd.corpora.catalog import DATA_SETS, DataSet, SourceFile
+from allennlp_kd.corpora.downloads import difference
+from allennlp_kd.corpora.sources import fetch
 from allennlp_kd.data.claims import ClaimLayout, require_evidence
-from allennlp_kd.data.downloads import difference
-from allennlp_kd.data.output import write_table
-from allennlp_kd.data.sources import fetch
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.writing import write_table
 
 LAYOUTS = Path(__file__).parents[2] / "fixtures" / "layouts"
 CONTENT = (LAYOUTS / "ckd.csv").read_bytes()

@@ -13,12 +13,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import date, time
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from more_itertools import chunked, countable
+
 from allennlp_kd.errors import InputError
-from allennlp_kd.runs import atomic
+from allennlp_kd.storage import atomic
 
 Records = Iterable[dict[str, Any]]
 
@@ -45,24 +46,17 @@ def write_table(path: str | Path, records: Records) -> int:
     """Writes `records` and returns their number. `path` appears only once it is complete."""
     path = Path(path)
     writer, packed = check_output(path), path.suffix.lower() == ".gz"
-    count = 0
-
-    def counted() -> Iterator[dict[str, Any]]:
-        nonlocal count
-        for record in records:
-            count += 1
-            yield record
-
+    counted = countable(records)
     try:
         with (
             atomic(path) as unfinished,
             unfinished.open("wb") as file,
             gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as stream,
         ):
-            writer(stream, counted())
+            writer(stream, counted)
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror or error}.") from error
-    return count
+    return counted.items_seen
 
 
 def _json(value: Any) -> str:
@@ -189,7 +183,7 @@ def _write_parquet(stream: Any, records: Records) -> None:
         kinds = {name: column_type(types) for name, types in columns.items()}
         schema = pyarrow.schema(list(kinds.items()))
         with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-            while batch := list(islice(again, 10_000)):
+            for batch in chunked(again, 10_000):
                 cells = {name: column(batch, name, kind) for name, kind in kinds.items()}
                 writer.write_table(pyarrow.table(cells, schema=schema))
 

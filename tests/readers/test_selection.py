@@ -1,12 +1,12 @@
 from collections import Counter
+from dataclasses import replace
 
 import pytest
-from sklearn.utils.class_weight import compute_sample_weight
 
 from allennlp_kd.data.labels import STANCE, LabelSet
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.selection import Selection, class_weights, overlap
 from allennlp_kd.errors import InputError
+from allennlp_kd.readers.selection import Selection, overlap
 
 LABELS = ["pro"] * 600 + ["against"] * 300 + ["none"] * 100
 ROWS = [Row(f"text {n}", "tea", label, id=n, group=f"target {n % 2}") for n, label in enumerate(LABELS)]
@@ -71,6 +71,8 @@ def test_overlap_needs_both_texts_to_match():
     assert overlap({"train": ROWS[:5], "test": [*ROWS[3:9], Row("text 0", "coffee")]}) == {"test": 2}
 
 
-def test_class_weights_agree_with_scikit_learn():
-    expected = compute_sample_weight("balanced", LABELS)[[0, 600, 900]]
-    assert class_weights(parts()["train"], LabelSet(STANCE)) == pytest.approx(expected)
+def test_a_rows_split_key_target_and_group_are_three_things():
+    rows = [replace(row, split_key=f"author {row.id % 50}", target="tea") for row in ROWS]
+    kept, held = hold_out(rows, 0.2, seed=1)
+    assert held and {row.split_key for row in kept}.isdisjoint(row.split_key for row in held)
+    assert ({row.target for row in held}, {row.group for row in held}) == ({"tea"}, {"target 0", "target 1"})

@@ -1,12 +1,11 @@
 """Which rows a run trains, validates and tests on."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Optional
 
-from allennlp_kd.data.hearsay import with_hearsay
+from allennlp_kd.corpora.hearsay import with_hearsay
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out, sample, text_key
@@ -101,10 +100,3 @@ def overlap(parts: Mapping[str, Sequence[Row]]) -> dict[str, int]:
         for name, rows in parts.items()
         if name != "train"
     }
-
-
-def class_weights(rows: Sequence[Row], labels: LabelSet | Sequence[str]) -> list[float]:
-    """Each label's inverse frequency, scaled so that the mean over `rows` is 1. An absent label gets 0."""
-    counts = Counter(row.label for row in rows)
-    names = labels.names if isinstance(labels, LabelSet) else labels
-    return [len(rows) / (len(counts) * counts[name]) if counts[name] else 0.0 for name in names]

@@ -2,21 +2,24 @@
 
 import itertools
 import logging
+import pickle
+import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Optional
 
 import numpy as np
-from allennlp.common.util import lazy_groups_of
+from more_itertools import chunked
 from tqdm import tqdm
 
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.inference.classifier import ROWS_AT_ONCE, Classifier
 from allennlp_kd.metrics import class_mix
 from allennlp_kd.metrics.calibration import probabilities_at
+from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
 
 logger = logging.getLogger(__name__)
 
@@ -37,9 +40,9 @@ def with_targets(read: Callable[[Layout], Records], layout: Layout, targets: Seq
     if not all(map(str.strip, targets)):
         raise InputError("A --target is empty. Give each a name.")
     for record, row in read(replace(layout, needs_target=False)):
-        if row.group:
+        if row.target:
             raise InputError(
-                f"{row.where} has its own target, {row.group!r}. Leave --target out, or remove that column."
+                f"{row.where} has its own target, {row.target!r}. Leave --target out, or remove that column."
             )
         for target in targets:
             yield record | {"target": target}, layout.with_target(row, target)
@@ -63,49 +66,57 @@ def _given_priors(priors: Any, labels: Sequence[str]) -> Optional[np.ndarray]:
 
 
 class Predictions:
-    """Scores the records that `read` gives each time it is called.
+    """Scores `records`. `priors` is None, `estimate`, or each label's share in the new domain.
 
-    They are read first to be counted, which finds bad input before any long work, then to be scored, and
-    once more to be written. `priors` is None, `estimate`, or each label's share in the new domain.
+    All are read before any is scored, which finds bad input before the long work. Meanwhile they wait on disk.
     """
 
-    def __init__(self, classifier: Classifier, read: Callable[[], Records], priors: Priors = None) -> None:
-        self.classifier, self._read = classifier, read
-        given = _given_priors(priors, classifier.labels)
+    def __init__(self, model: TrainedModel, records: Records, priors: Priors = None) -> None:
+        given, self.model = _given_priors(priors, model.labels), model
+        self._spool, self._chunks = tempfile.TemporaryFile(), 0  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
         positions: dict[Optional[str], int] = {}
         self._headers: set[str] = set()
         groups = []
-        for record, row in read():
-            self._headers.update(record)
-            groups.append(positions.setdefault(row.group, len(positions)))
+        for chunk in chunked(records, ROWS_AT_ONCE // 2):
+            pickle.dump(chunk, self._spool)
+            self._chunks += 1
+            for record, row in chunk:
+                self._headers.update(record)
+                model.warn_of_unseen(row.target)
+                groups.append(positions.setdefault(row.group, len(positions)))
         self._targets, self._groups = list(positions), np.array(groups)
-        for target in self._targets:
-            classifier.warn_of_unseen(target)
         self._unshifted = self._score()
         self.probabilities = self._shifted(given) if groups and (given is not None or priors) else self._unshifted
 
+    def _read(self) -> Iterator[list[tuple[dict[str, Any], Row]]]:
+        self._spool.seek(0)
+        return (pickle.load(self._spool) for _ in range(self._chunks))
+
     def _score(self) -> np.ndarray:
-        logits = [np.zeros((0, len(self.classifier.labels)))]
+        logits = [np.zeros((0, len(self.model.labels)))]
         with tqdm(total=len(self._groups), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
-            for rows in lazy_groups_of((row for _, row in self._read()), ROWS_AT_ONCE // 2):
-                logits.append(self.classifier.logits(rows))
-                progress.update(len(rows))
-        return probabilities_at(np.concatenate(logits), self.classifier.temperature)
+            for chunk in self._read():
+                logits.append(self.model.logits([row for _, row in chunk]))
+                progress.update(len(chunk))
+        return probabilities_at(np.concatenate(logits), self.model.temperature)
 
     def _shifted(self, priors: Optional[np.ndarray]) -> np.ndarray:
         # Not the card's own priors: in earlier archives those are the training rows' mix of labels.
-        known = self.classifier.card["known_rows"]
-        trained = class_mix.reflected_priors(np.array(known["probabilities"]), np.array(known["gold"]))
+        known = self.model.card.known_rows
+        trained = class_mix.reflected_priors(np.array(known.probabilities), np.array(known.gold))
         if priors is None:
             priors = class_mix.estimate_priors(self._unshifted, trained)
-            listed = (f"{label} {share:.3f}" for label, share in zip(self.classifier.labels, priors, strict=True))
+            listed = (f"{label} {share:.3f}" for label, share in zip(self.model.labels, priors, strict=True))
             logger.info("Estimated priors: %s", ", ".join(listed))
         return class_mix.under_priors(self._unshifted, trained, priors)
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         """Each record with its prediction."""
-        for (record, row), probabilities in zip(self._read(), self.probabilities, strict=True):
-            yield record, self.classifier.describe(row, probabilities, self.classifier.reader.shorten(row))
+        for (record, row), probabilities in zip(
+            itertools.chain.from_iterable(self._read()), self.probabilities, strict=True
+        ):
+            yield record, self.model.describe(row, probabilities, self.model.evidence_used(row))
 
     def _free_header(self, name: str) -> str:
         """A column of the user's is never overwritten."""
@@ -114,23 +125,17 @@ class Predictions:
 
     def table(self) -> Iterator[dict[str, Any]]:
         """The user's records, with the prediction's columns added."""
-        names = [
-            "label",
-            "confidence",
-            "abstain",
-            "evidence_used",
-            *(f"probability_{x}" for x in self.classifier.labels),
-        ]
+        names = ["label", "confidence", "abstain", "evidence_used", *(f"probability_{x}" for x in self.model.labels)]
         headers = {name: self._free_header(name) for name in names}
         for record, prediction in self:
             prediction |= {f"probability_{label}": value for label, value in prediction["probabilities"].items()}
             yield record | {headers[name]: prediction[name] for name in names if name in prediction}
 
     def shares(self) -> Iterator[dict[str, Any]]:
-        labels, known = self.classifier.labels, self.classifier.card["known_rows"]
-        gold, probabilities = np.array(known["gold"]), np.array(known["probabilities"])
+        labels, known = self.model.labels, self.model.card.known_rows
+        gold, probabilities = np.array(known.gold), np.array(known.probabilities)
         for position, target in enumerate(self._targets):
-            own = np.array([other == target for other in known["targets"]])
+            own = np.array([other == target for other in known.targets])
             used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
             rows = self._unshifted[self._groups == position]
             found = class_mix.shares(rows, probabilities[used], gold[used])

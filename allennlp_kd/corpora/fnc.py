@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from allennlp_kd.data.bodies import read_bodies
 from allennlp_kd.data.claims import ClaimLayout
-from allennlp_kd.data.headers import header_key
 from allennlp_kd.data.labels import FNC, LabelSet
 from allennlp_kd.data.layouts import tidy
 from allennlp_kd.errors import InputError
-from allennlp_kd.runs import atomic
+from allennlp_kd.storage import atomic
+from allennlp_kd.tables.headers import header_key
 
 VALIDATION_SHARE = 9_068 / 49_972
 """The Group Learning paper's split."""
@@ -22,7 +22,7 @@ _SPLIT_DRAWS = 200
 _BODY_DRAWS = 50
 
 
-class Pair(NamedTuple):
+class HeadlineStance(NamedTuple):
     headline: str
     body: str
     """The body's id."""
@@ -55,7 +55,7 @@ def prepare_fnc(
     return counts
 
 
-def stories(pairs: Sequence[Pair]) -> tuple[dict[str, int], dict[str, int]]:
+def stories(pairs: Sequence[HeadlineStance]) -> tuple[dict[str, int], dict[str, int]]:
     """The story of each headline, and of each body. Stories are the connected groups of related pairs."""
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
@@ -72,7 +72,7 @@ def stories(pairs: Sequence[Pair]) -> tuple[dict[str, int], dict[str, int]]:
     )
 
 
-def split_by_story(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[Pair]]:
+def split_by_story(pairs: Sequence[HeadlineStance], seed: int) -> tuple[list[HeadlineStance], list[HeadlineStance]]:
     """(train, validation), which share no headline and no body.
 
     An unrelated pair that crosses the split gets a body from another story on its headline's side.
@@ -89,7 +89,7 @@ def split_by_story(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[P
         raise InputError("The stances file has too few stories to split. Use FNC's whole train_stances.csv.")
 
     taken = set(pairs)
-    sides: dict[bool, list[Pair]] = {False: [], True: []}
+    sides: dict[bool, list[HeadlineStance]] = {False: [], True: []}
     for pair in pairs:
         story = headline_story[pair.headline]
         side = story in held
@@ -103,7 +103,9 @@ def split_by_story(pairs: Sequence[Pair], seed: int) -> tuple[list[Pair], list[P
     return sides[False], sides[True]
 
 
-def _validation_stories(pairs: Sequence[Pair], headline_story: Mapping[str, int], generator: random.Random) -> set[int]:
+def _validation_stories(
+    pairs: Sequence[HeadlineStance], headline_story: Mapping[str, int], generator: random.Random
+) -> set[int]:
     """Of many random choices, the one nearest the wanted share of every label: a few stories hold most
     of the disagreement, so a single draw can leave validation almost none.
     """
@@ -125,14 +127,14 @@ def _validation_stories(pairs: Sequence[Pair], headline_story: Mapping[str, int]
     return set(min(draw() for _ in range(_SPLIT_DRAWS))[1])
 
 
-def _pairs(stances: Path, bodies: Path) -> list[Pair]:
+def _pairs(stances: Path, bodies: Path) -> list[HeadlineStance]:
     labels = LabelSet(FNC)
     pairs = []
     for record, row in ClaimLayout(bodies=str(bodies)).records(stances):
         cells = {header_key(header): tidy(cell) for header, cell in record.items()}
         if not {"headline", "bodyid"} <= cells.keys():
             raise InputError(f"{row.where}: FNC's stances need the columns 'Headline' and 'Body ID'.")
-        pairs.append(Pair(cells["headline"], cells["bodyid"], str(labels.resolve(row))))
+        pairs.append(HeadlineStance(cells["headline"], cells["bodyid"], str(labels.resolve(row))))
     return pairs
 
 

@@ -3,14 +3,15 @@ import gzip
 import io
 import json
 import random
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from allennlp_kd.data.delimited import MAX_FIELD_CHARACTERS
-from allennlp_kd.data.tables import read_table
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.delimited import MAX_FIELD_CHARACTERS
+from allennlp_kd.tables.reading import read_table
 
 KNOWN = {"text", "label"}
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
@@ -110,3 +111,13 @@ def test_a_missing_data_set_names_the_command_that_fetches_it(tmp_path, monkeypa
         list(read_table("data/fnc/by_row/train_stances.csv", KNOWN))
     with pytest.raises(InputError, match=r"does not exist. Check the path"):
         list(read_table("mine.csv", KNOWN))
+
+
+@pytest.mark.parametrize("line", [b"%d,some words to fill the line\n", b'{"text": "%d and some words"}\n'])
+def test_a_large_file_is_read_as_a_stream(line, tmp_path):
+    header = b"" if line.startswith(b"{") else b"label,text\n"
+    (tmp_path / "large").write_bytes(gzip.compress(header + b"".join(line % n for n in range(40_000))))
+    tracemalloc.start()
+    count, (_, peak) = sum(1 for _ in read_table(tmp_path / "large", KNOWN)), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert count == 40_000 and peak < 600_000

@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from allennlp_kd.data.hearsay import CONFIRMED, DENIED, HEDGED, Voice, with_hearsay
+from allennlp_kd.corpora.hearsay import CONFIRMED, DENIED, HEDGED, Voice, with_hearsay
 from allennlp_kd.data.labels import FNC, LabelSet
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.selection import Selection
+from allennlp_kd.readers.selection import Selection
 
 SENTENCES = ("The mill was sold in May.", "Ada Quill bought it.")
 ROWS = [Row(f"Claim {n}", " ".join(SENTENCES), FNC[n % 4], id=n) for n in range(2000)]

@@ -4,9 +4,9 @@ import json
 import openpyxl
 import pytest
 
-from allennlp_kd.data.output import write_table
-from allennlp_kd.data.tables import read_table
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.reading import read_table
+from allennlp_kd.tables.writing import write_table
 
 
 @pytest.mark.parametrize("packed", ["", ".gz"])

@@ -1,20 +1,17 @@
 """Fetches a public data set, and prepares the files that the configs name."""
 
-import json
 import logging
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd.data.catalog import DATA_SETS, DataSet, missing_hint
-from allennlp_kd.data.downloads import difference, download
-from allennlp_kd.data.fnc import prepare_fnc
+from allennlp_kd.corpora.catalog import DATA_SETS, DataSet
+from allennlp_kd.corpora.downloads import difference, download
+from allennlp_kd.corpora.fever import prepare_fever
+from allennlp_kd.corpora.fnc import prepare_fnc
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.runs import atomic, is_inside
-
-__all__ = ["DATA_SETS", "fetch", "missing_hint"]
+from allennlp_kd.storage import copy, is_inside, write_json
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +36,7 @@ def fetch(name: str, to: Path, source: Optional[Path] = None) -> list[Path]:
         # A folder without its manifest is one whose preparation didn't finish.
         (folder / "manifest.json").unlink(missing_ok=True)
         counts = _prepare(name, files, folder)
-        manifest = {"format": 1, "name": name, "seed": SPLIT_SEED, "counts": counts}
-        with atomic(folder / "manifest.json") as unfinished:
-            unfinished.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        write_json(folder / "manifest.json", {"format": 1, "name": name, "seed": SPLIT_SEED, "counts": counts})
     except OSError as error:
         raise InputError(f"{folder} can't be prepared ({error}). Mend that, or give another --to.") from error
     return [folder / file for file in counts]
@@ -49,8 +44,6 @@ def fetch(name: str, to: Path, source: Optional[Path] = None) -> list[Path]:
 
 def _prepare(name: str, files: Sequence[Path], folder: Path) -> dict[str, int]:
     if name == "fever":
-        from allennlp_kd.data.fever import prepare_fever
-
         claims, *wiki = files
         retrieved = _existing(claims.parent, "dev_retrieved.jsonl")
         return prepare_fever(claims, wiki[0] if wiki else None, retrieved, folder, SPLIT_SEED)
@@ -60,8 +53,7 @@ def _prepare(name: str, files: Sequence[Path], folder: Path) -> dict[str, int]:
     counts = {}
     for part, file in zip(("train", "validation", "test"), files, strict=True):
         counts[f"{part}.csv"] = len(StanceLayout().rows(file))
-        with atomic(folder / f"{part}.csv") as unfinished:
-            shutil.copyfile(file, unfinished)
+        copy(file, folder / f"{part}.csv")
     return counts
 
 

@@ -15,9 +15,9 @@ from tqdm import tqdm
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.evidence import content_words, sentences_of
 from allennlp_kd.data.labels import FEVER, LabelSet
-from allennlp_kd.data.output import write_table
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.writing import write_table
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, Optional
+from typing import Optional
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from allennlp_kd.metrics.classification import confusion
 from allennlp_kd.report import names, papers
 from allennlp_kd.report.comparisons import Comparison, p_value
 from allennlp_kd.report.formats import Table
-from allennlp_kd.report.trials import DataSet, Method, Predictions
+from allennlp_kd.report.stored_runs import DataSet, Method, Predictions
+from allennlp_kd.runs import Result
 
 MISTAKES = 10
 
@@ -28,13 +29,13 @@ def rows_called(part: str) -> str:
 
 def _trivial(data: DataSet, part: str) -> dict[str, float]:
     """Always the label that is commonest among these very rows: the best that any constant answer can do."""
-    rows = data.methods[0].trials[0].kept.predictions(part)
+    rows = data.methods[0].first.kept.predictions(part)
     constant = np.full_like(rows.gold, np.bincount(rows.gold).argmax())
     return data.task.label_scores(rows.gold, constant, [record.get("target") for record in rows.records])
 
 
 def scores(data: DataSet, part: str) -> Table:
-    known = data.methods[0].trials[0].kept.result[part]
+    known = data.methods[0].first.kept.result.scores[part]
     stance = data.task.kind == "stance"
     metrics = ["f_micro", "f_macro", "accuracy"] if stance else ["accuracy", "macro_f1", "fnc_score"]
     metrics = [
@@ -45,29 +46,27 @@ def scores(data: DataSet, part: str) -> Table:
         return [name, "-", *(spread([own[metric]] if metric in own else []) for metric in metrics), "-"]
 
     def trained(name: str, kind: str, method: Method, generation: Optional[int] = None) -> list[str]:
-        paper = papers.figure(
-            names.data_name(method.trials[0].settings), kind, method.trials[0].settings["encoder"], part
-        )
+        paper = papers.figure(names.data_name(method.first.settings), kind, method.first.settings.encoder, part)
         return [
             name,
-            str(len(method.trials)),
+            str(len(method.replicates)),
             *(spread(method.scores(part, x, generation)) for x in metrics),
             paper or "-",
         ]
 
     rows = [fixed("Always the commonest label", _trivial(data, part))]
-    if data.linear and all(method.trials[0].kind != names.LINEAR for method in data.methods):
+    if data.linear and all(method.first.kind != names.LINEAR for method in data.methods):
         rows.append(fixed(names.LINEAR, data.linear[part]))
     shown: list[list[str]] = []
     for method in data.methods:
-        trial = method.trials[0]
-        if len(trial.generations) > 1 and 0 in trial.generations:
-            kind = names.method_name(trial.settings, has_students=False)
+        replicate = method.first
+        if len(replicate.generations) > 1 and 0 in replicate.generations:
+            kind = names.method_name(replicate.settings, has_students=False)
             first = trained(f"Generation 0 of {method.name}" if shown else "Generation 0", kind, method, 0)
             if first[1:] not in shown:
                 shown.append(first[1:])
                 rows.append(first)
-        rows.append(trained(method.name, trial.kind, method))
+        rows.append(trained(method.name, replicate.kind, method))
     headers = ["method", "seeds", *metrics, f"paper's {metrics[0]}"]
     note = "ECE is at the model's own temperature, and ece_raw at 1; lower is better."
     if part.endswith("validation"):
@@ -121,16 +120,16 @@ def significance(data: DataSet, comparisons: Sequence[Comparison]) -> Table:
 
 def generations(data: DataSet) -> Table:
     part, metric, rows = data.shown_parts[0], data.task.headline, []
-    for method in (method for method in data.methods if max(method.trials[0].generations)):
-        for n in method.trials[0].generations:
-            results = [trial.generations[n].result for trial in method.trials]
+    for method in (method for method in data.methods if max(method.first.generations)):
+        for n in method.first.generations:
+            results = [replicate.generations[n].result for replicate in method.replicates]
             rows.append(
                 [
-                    *(method.name, str(n), str(sum(trial.best == n for trial in method.trials))),
-                    spread([result["teacher_temperature"] for result in results if n], 1, 2),
+                    *(method.name, str(n), str(sum(replicate.best == n for replicate in method.replicates))),
+                    spread([result.teacher_temperature or 0 for result in results if n], 1, 2),
                     *(spread(method.scores(own, metric, n)) for own in dict.fromkeys(("validation", part))),
                     *(spread(method.scores(part, error, n)) for error in ("teacher_ece", "ece")),
-                    spread([result["seconds"] for result in results], 1, 0),
+                    spread([result.seconds for result in results], 1, 0),
                 ]
             )
     scored = [f"{own} {metric}" for own in dict.fromkeys(("validation", part))]
@@ -156,30 +155,18 @@ def generations(data: DataSet) -> Table:
 def views_kept(data: DataSet) -> Table:
     rows = []
     for method in data.methods:
-        groups = [
-            t.generations[0].result
-            for t in method.trials
-            if 0 in t.generations and len(t.settings.get("views", ())) > 1
-        ]
-        kept = Counter(result["kept_student"] for result in groups)
-        for student in groups[0]["students"] if groups else ():
-            own = [result["students"][student][data.task.headline] for result in groups]
-            rows.append(
-                [
-                    method.name,
-                    student,
-                    groups[0]["select_on"],
-                    f"{kept[student]} of {len(groups)}",
-                    spread(own),
-                ]
-            )
+        groups = [own.generations[0].result for own in method.replicates if 0 in own.generations]
+        students, kept = [group.students or {} for group in groups], Counter(group.kept_student for group in groups)
+        for student in students[0] if students and len(students[0]) > 1 else ():
+            score = spread([own[student][data.task.headline] for own in students])
+            rows.append([method.name, student, str(groups[0].select_on), f"{kept[student]} of {len(groups)}", score])
     headers = ["method", "student", "rule", "times kept", f"validation {data.task.headline}"]
     return Table("views", "Views kept", headers, rows, text_columns=3)
 
 
 def by_target(data: DataSet) -> Table:
     part = data.shown_parts[0]
-    keys = [key for key in data.methods[0].trials[0].kept.result[part] if key.startswith("f_avg_")]
+    keys = [key for key in data.methods[0].first.kept.result.scores[part] if key.startswith("f_avg_")]
     rows = [
         [key.removeprefix("f_avg_"), *(spread(method.scores(part, key)) for method in data.methods)] for key in keys
     ]
@@ -195,22 +182,22 @@ def cost(data: DataSet) -> Table:
     """Of each kept model, and of a teacher that is another size."""
     part, metric = data.shown_parts[-1], data.task.headline
 
-    def models(method: Method) -> Iterator[tuple[str, Optional[int], list[dict[str, Any]]]]:
-        first = method.trials[0]
-        if 0 in first.generations and first.generations[0].result["parameters"] != first.kept.result["parameters"]:
+    def models(method: Method) -> Iterator[tuple[str, Optional[int], list[Result]]]:
+        first = method.first
+        if 0 in first.generations and first.generations[0].result.parameters != first.kept.result.parameters:
             yield (
                 f"Generation 0 of {method.name}",
                 0,
-                [trial.generations[0].result for trial in method.trials],
+                [replicate.generations[0].result for replicate in method.replicates],
             )
-        yield method.name, None, [trial.kept.result for trial in method.trials]
+        yield method.name, None, [replicate.kept.result for replicate in method.replicates]
 
     rows = [
         [
             name,
             spread(method.scores(part, metric, generation)),
-            f"{results[0]['parameters'] / 1e6:.2f}",
-            f"{np.mean([result['rows_per_second'] for result in results]):.0f}",
+            f"{results[0].parameters / 1e6:.2f}",
+            f"{np.mean([result.rows_per_second for result in results]):.0f}",
         ]
         for method in data.methods
         for name, generation, results in models(method)

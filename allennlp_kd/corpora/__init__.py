@@ -1,0 +1,1 @@
+"""The published data sets: where they are, and how they are prepared."""

@@ -1,0 +1,49 @@
+"""The card, kd.json: what is known of a model beyond its weights."""
+
+from typing import Optional
+
+from msgspec import Struct, field
+
+from allennlp_kd import __version__
+from allennlp_kd.runs import Abstention, Scores
+
+CARD_FORMAT = 1
+
+
+class KnownRows(Struct):
+    """Labelled rows that the model did not train on, without their text. They show how it errs."""
+
+    targets: list[Optional[str]] = []
+    gold: list[int] = []
+    probabilities: list[list[float]] = []
+
+
+class Recipe(Struct):
+    """The settings that a user of the model should know."""
+
+    encoder: str
+    method: str | dict
+    max_length: int
+    clean: bool
+    evidence: str
+    evidence_sentences: int
+    balance: bool
+    select_on: str
+
+
+class Card(Struct):
+    labels: list[str]
+    format: int = CARD_FORMAT
+    version: str = __version__
+    view: str = "lexical"
+    targets: list[str] = []
+    training_rows: dict[str, int] = {}
+    priors: list[float] = []
+    settings: Optional[Recipe] = None
+    saw_held_out_text: bool = False
+    known_rows: KnownRows = field(default_factory=KnownRows)
+    abstention: Optional[Abstention] = None
+    scores: dict[str, Scores] = {}
+    encoder_scores: Optional[dict[str, Scores]] = None
+    """Of a blend's encoder alone, which is what is exported. It has its own temperature once it is recalibrated."""
+    encoder_temperature: Optional[float] = None

@@ -1,0 +1,81 @@
+"""Logistic regression on TF-IDF of n-grams, scored with NumPy and SciPy alone.
+
+The n-grams are scikit-learn's, and decide what stored models compute: they must not change.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from allennlp_kd.data.rows import Row
+from allennlp_kd.metrics.calibration import mixture_logits
+
+_WORD = re.compile(r"\b\w\w+\b|^\S")
+
+
+def words(text: str) -> list[str]:
+    """Single words, and pairs of them."""
+    found = _WORD.findall(text.lower())
+    return found + list(map(" ".join, pairwise(found)))
+
+
+def characters(text: str) -> list[str]:
+    """Two to five characters of a word that has a space on each side."""
+    padded = [f" {word} " for word in text.lower().split()]
+    return [word[i : i + n] for word in padded for n in range(2, 6) for i in range(len(word) - n + 1)]
+
+
+ANALYZERS = (words, characters)
+
+
+class Regression(NamedTuple):
+    vocabularies: list[dict[str, int]]
+    """For each analyzer, the positions of its n-grams among the features."""
+    idf: np.ndarray
+    weights: np.ndarray
+    """(features, labels)"""
+    intercepts: np.ndarray
+
+    def logits(self, texts: Sequence[str]) -> np.ndarray:
+        logits = self.intercepts
+        for analyzer, vocabulary in zip(ANALYZERS, self.vocabularies, strict=True):
+            found = [[vocabulary[gram] for gram in analyzer(text) if gram in vocabulary] for text in texts]
+            rows, columns = np.repeat(np.arange(len(texts)), list(map(len, found))), np.concatenate(found).astype(int)
+            features = scipy.sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), (len(texts), len(self.idf)))
+            features.data = (1 + np.log(features.data)) * self.idf[features.indices]
+            logits = logits + features @ self.weights / np.sqrt(features.power(2).sum(axis=1).A).clip(min=1e-12)
+        return logits
+
+
+def by_target(rows: Sequence[Row], targets: Collection[str]) -> Iterator[tuple[str, list[int], list[str]]]:
+    """Each target's positions and texts. Rows of any other target go under "". One model for all reads both texts."""
+    positions = defaultdict(list)
+    for position, row in enumerate(rows):
+        target = str(row.target).casefold()
+        positions[target if target in targets else ""].append(position)
+    pooled = "" in targets or not targets
+    for target, own in positions.items():
+        yield target, own, [f"{rows[i].first} {rows[i].second}" if pooled else rows[i].first for i in own]
+
+
+@dataclass
+class Ngrams:
+    """A Scorer with a regression for each target. A target that it never saw gets the mean of their probabilities."""
+
+    labels: Sequence[str]
+    regressions: dict[str, Regression]
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        logits = np.zeros((len(rows), len(self.labels)), np.float32)
+        for target, own, texts in by_target(rows, self.regressions):
+            if target in self.regressions:
+                logits[own] = self.regressions[target].logits(texts)
+            else:
+                logits[own] = mixture_logits([regression.logits(texts) for regression in self.regressions.values()])
+        return logits

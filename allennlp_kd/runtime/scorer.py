@@ -1,0 +1,53 @@
+"""The Scorer: whatever gives logits for rows. Teachers, blends and all that predicts are made of these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Optional, Protocol
+
+import numpy as np
+
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+from allennlp_kd.metrics.calibration import mixture_logits
+
+
+class Scorer(Protocol):
+    """It may also have a `temperature` that calibrates its logits."""
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        """(rows, labels), raw."""
+
+
+def gold_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
+    """The index of each row's label, which must be resolved."""
+    return np.array([labels.index(str(row.label)) for row in rows])
+
+
+def columns_for(labels: Sequence[str], teacher_labels: Sequence[str], teacher: str) -> list[int]:
+    """Where each of the student's labels stands among the teacher's."""
+    if set(labels) != set(teacher_labels):
+        raise InputError(
+            f"The teacher {teacher} has the labels {', '.join(teacher_labels)}, and this run has "
+            f"{', '.join(labels)}. Name a teacher with the same labels, or train one with --set teacher=null."
+        )
+    return [list(teacher_labels).index(label) for label in labels]
+
+
+@dataclass
+class Mixture:
+    """Several Scorers as one: the weighted mean of their calibrated probabilities."""
+
+    labels: Sequence[str]
+    members: Sequence[Scorer]
+    weights: Optional[Sequence[float]] = None
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        calibrated = [
+            member.logits(rows)[:, columns_for(self.labels, member.labels, str(member))]
+            / getattr(member, "temperature", 1)
+            for member in self.members
+        ]
+        return mixture_logits(calibrated, self.weights).astype(np.float32)

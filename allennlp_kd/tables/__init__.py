@@ -1,0 +1,1 @@
+"""Files to records and back. Knows nothing of stance or claims."""

@@ -1,0 +1,55 @@
+"""Bytes to lines of text."""
+
+import codecs
+import io
+import logging
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, Optional
+
+from bs4.dammit import EncodingDetector
+
+from allennlp_kd.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+FORMATS = "Save it as CSV, TSV, JSON lines, .xlsx or Parquet"
+_UNDECODED = re.compile(r"[\udc80-\udcff]")
+
+
+class Lines:
+    """A file's lines, with their ends. Each loop over them begins at the first, and `start` holds the first few."""
+
+    def __init__(self, file: BinaryIO, name: str, encoding: Optional[str]) -> None:
+        file.seek(0)
+        head = file.read(4000)
+        body, marked = EncodingDetector.strip_byte_order_mark(head)
+        self._file, self._name, self._offset, self._encoding = file, name, len(head) - len(body), encoding
+        if marked and marked != "utf-8":
+            self._encoding = marked
+        try:
+            self.start = codecs.decode(body, self._encoding or "utf-8", "ignore")
+        except LookupError:
+            raise InputError(
+                f"The encoding {encoding!r} is unknown. Use Python's name for it, as in --set encoding=cp1251."
+            ) from None
+        if len(re.findall(r"[\x00-\x08\x0e-\x1b]", self.start)) > len(self.start) / 20:
+            raise InputError(
+                f"{name} holds binary data, not a table. {FORMATS}; or, if it is text, "
+                "name its encoding, as in --set encoding=utf-16-le."
+            )
+
+    def __iter__(self) -> Iterator[str]:
+        self._file.seek(self._offset)
+        text = io.TextIOWrapper(self._file, self._encoding or "utf-8", "surrogateescape", newline="")
+        try:
+            for line in text:
+                if not line.isascii() and _UNDECODED.search(line):
+                    line = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+                # A stray NUL stops the csv module before Python 3.11.
+                yield line.replace("\0", "")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self._name} is not {self._encoding} throughout ({error}). Save it as UTF-8.") from error
+        finally:
+            if not text.closed:
+                text.detach()
