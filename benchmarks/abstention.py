@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from allennlp_kd.metrics.abstention import threshold_for
-from allennlp_kd.report import trials
+from allennlp_kd.report import stored_runs
 
 WANTED = (0.7, 0.8, 0.9)
 
@@ -24,9 +24,12 @@ def outcome(run, wanted):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("directories", nargs="+", type=Path)
-    (data,), _ = trials.load(parser.parse_args().directories)
+    (data,), _ = stored_runs.load(parser.parse_args().directories)
     for wanted in WANTED:
-        print(f"{wanted:.0%} wanted:", "; ".join(outcome(trial.kept, wanted) for trial in data.featured.trials))
+        print(
+            f"{wanted:.0%} wanted:",
+            "; ".join(outcome(replicate.kept, wanted) for replicate in data.featured.replicates),
+        )
 
 
 if __name__ == "__main__":

@@ -13,13 +13,13 @@ import numpy as np
 from allennlp_kd.inference import archive
 from allennlp_kd.metrics.class_mix import estimate_priors, under_priors
 from allennlp_kd.metrics.classification import f1_by_label
-from allennlp_kd.report import trials
+from allennlp_kd.report import stored_runs
 from allennlp_kd.report.score_tables import spread
 
 
 def scores(run, part):
     """Accuracy and macro F1, as predicted and then under the estimated priors."""
-    rows, trained = run.predictions(part), np.array(archive.read_card(run.directory)["priors"])
+    rows, trained = run.predictions(part), np.array(archive.read_card(run.directory).priors)
     adjusted = under_priors(rows.probabilities, trained, estimate_priors(rows.probabilities, trained))
     return [
         score
@@ -33,9 +33,11 @@ def main():
     parser.add_argument("directories", nargs="+", type=Path)
     parser.add_argument("--part", default="target_test")
     args = parser.parse_args()
-    for data in trials.load(args.directories)[0]:
+    for data in stored_runs.load(args.directories)[0]:
         for method in data.methods:
-            cells = map(spread, zip(*(scores(trial.kept, args.part) for trial in method.trials), strict=True))
+            cells = map(
+                spread, zip(*(scores(replicate.kept, args.part) for replicate in method.replicates), strict=True)
+            )
             print("{}, {}: {} ({}); with estimated priors {} ({})".format(data.name, method.name, *cells))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from allennlp_kd.metrics.class_mix import shares
-from allennlp_kd.report import trials
+from allennlp_kd.report import stored_runs
 
 MIX, ROWS, DRAWS = (0.7, 0.2, 0.1), 500, 20
 
@@ -21,10 +21,10 @@ MIX, ROWS, DRAWS = (0.7, 0.2, 0.1), 500, 20
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("directories", nargs="+", type=Path)
-    (data,), _ = trials.load(parser.parse_args().directories)
+    (data,), _ = stored_runs.load(parser.parse_args().directories)
     generator, counted, corrected, covered, widths = np.random.default_rng(0), [], [], [], []
-    for trial in data.featured.trials:
-        known, rows = trial.kept.predictions("validation"), trial.kept.predictions("test")
+    for replicate in data.featured.replicates:
+        known, rows = replicate.kept.predictions("validation"), replicate.kept.predictions("test")
         for truth, _ in itertools.product(map(np.array, itertools.permutations(MIX)), range(DRAWS)):
             weights = (truth / np.bincount(rows.gold))[rows.gold]
             drawn = generator.choice(len(weights), ROWS, p=weights)

@@ -31,24 +31,13 @@ class BulkPredict(base.Command, name="kd-predict"):
         parser.add_argument("archive", metavar="ARCHIVE")
         parser.add_argument("file", type=Path, metavar="FILE")
         parser.add_argument(
-            "--output",
-            type=Path,
-            required=True,
-            metavar="OUT",
-            help=".csv, .tsv, .jsonl, .json, .xlsx or .parquet",
+            "--output", type=Path, required=True, metavar="OUT", help=".csv, .tsv, .jsonl, .json, .xlsx or .parquet"
         )
         parser.add_argument(
-            "--target",
-            action="append",
-            default=[],
-            metavar="NAME",
-            help="for a file without targets; can repeat",
+            "--target", action="append", default=[], metavar="NAME", help="for a file without targets; can repeat"
         )
         parser.add_argument(
-            "--shares",
-            type=Path,
-            metavar="FILE",
-            help="write each target's share of each label, with 95%% intervals",
+            "--shares", type=Path, metavar="FILE", help="write each target's share of each label, with 95%% intervals"
         )
         parser.add_argument(
             "--priors", default="", help="the class mix of FILE: estimate, or as in favor=0.2,against=0.8"

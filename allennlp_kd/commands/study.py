@@ -29,8 +29,7 @@ class Study(base.Command, name="kd-study"):
         if args.dry_run:
             counts = study.runs_to_train(chains)
             printing.show(
-                ["run", "models to train"],
-                [[t.folder.as_posix(), str(n)] for t, n in zip(chains, counts, strict=True)],
+                ["run", "models to train"], [[t.folder.as_posix(), str(n)] for t, n in zip(chains, counts, strict=True)]
             )
             print(f"{len(chains)} runs, {sum(counts)} models. Runs that can share generation 0 train it once.")
             return

@@ -88,9 +88,7 @@ def load_tensors(path: str | Path, **options: Any) -> Any:
     if hasattr(torch, "_weights_only_unpickler"):
         return torch.load(path, weights_only=True, **options)
     restricted = SimpleNamespace(
-        __name__="pickle",
-        Unpickler=_TensorUnpickler,
-        load=lambda file, **kw: _TensorUnpickler(file, **kw).load(),
+        __name__="pickle", Unpickler=_TensorUnpickler, load=lambda file, **kw: _TensorUnpickler(file, **kw).load()
     )
     return torch.load(path, pickle_module=restricted, **options)
 

@@ -68,12 +68,10 @@ DATA_SETS = {
             ),
             SourceFile("train_bodies.csv", "f1960cf7aa6972a9308aedbd3b393ab773893604d7d323378b75f66112f0c27a"),
             SourceFile(
-                "competition_test_stances.csv",
-                "39d5c2572e61d2f65116fdd20183aeff533abaf26134078966c337e6a8ec3329",
+                "competition_test_stances.csv", "39d5c2572e61d2f65116fdd20183aeff533abaf26134078966c337e6a8ec3329"
             ),
             SourceFile(
-                "competition_test_bodies.csv",
-                "60c9eeb15b904764d2e6512eaea31c6edf148206867284a281e11c29c9919046",
+                "competition_test_bodies.csv", "60c9eeb15b904764d2e6512eaea31c6edf148206867284a281e11c29c9919046"
             ),
         ),
     ),

@@ -182,11 +182,9 @@ def _entities(fields: Mapping[str, Any], pieces: list[str], where: str) -> Optio
         spans = [] if is_blank(fields.get(key)) else _parsed(fields[key])
         for span in spans if isinstance(spans, list) else [spans]:
             match span:
-                case {"start": int(start), "end": int(end), "type": str(kind)} | [
-                    int(start),
-                    int(end),
-                    str(kind),
-                ] if 0 <= start < end <= len(text) and text[start:end].strip():
+                case {"start": int(start), "end": int(end), "type": str(kind)} | [int(start), int(end), str(kind)] if (
+                    0 <= start < end <= len(text) and text[start:end].strip()
+                ):
                     mentions.append((normalise(text[start:end]), kind))
                 case _:
                     raise InputError(

@@ -40,10 +40,7 @@ def hold_out(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], l
                 taken.append(text)
                 wanted -= len(by_text[text])
         held.update(taken or [min(texts, key=lambda text: len(by_text[text]))])
-    return (
-        [row for row in rows if split_key(row) not in held],
-        [row for row in rows if split_key(row) in held],
-    )
+    return ([row for row in rows if split_key(row) not in held], [row for row in rows if split_key(row) in held])
 
 
 def sample(rows: Sequence[Row], size: Optional[int], seed: int, balance: bool = False) -> list[Row]:

@@ -170,8 +170,7 @@ class Chain:
                 preflight.describe(self.plan, reader)
             if self.generations and not self._students:
                 logger.info(
-                    "The method %s has no teacher, so it has only generation 0.",
-                    type_of(self.plan.settings.method),
+                    "The method %s has no teacher, so it has only generation 0.", type_of(self.plan.settings.method)
                 )
             teachers = self._first_teachers()
             tried: Optional[dict[str, float]] = None

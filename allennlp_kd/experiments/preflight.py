@@ -230,16 +230,12 @@ def describe(plan: Plan, reader: PairReader) -> None:
         rows = train[:: len(train) // ROWS_TO_MEASURE + 1]
         cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
         logger.info(
-            "%.1f%% of training rows are cut to max_length, %d pieces.",
-            100 * cut / len(rows),
-            indexer.max_length,
+            "%.1f%% of training rows are cut to max_length, %d pieces.", 100 * cut / len(rows), indexer.max_length
         )
     for name, count in overlap(plan.parts).items():
         if count:
             logger.warning(
-                "%d %s rows are also training rows, which flatters their scores.",
-                count,
-                name.replace("_", " "),
+                "%d %s rows are also training rows, which flatters their scores.", count, name.replace("_", " ")
             )
 
 

@@ -43,10 +43,7 @@ def batches_by_length(lengths: Sequence[int], pieces: int) -> list[list[int]]:
 
 
 def score(
-    model: CalibratedModel,
-    instances: Sequence[Instance],
-    precision: str = "fp32",
-    share: tuple[int, int] = (0, 1),
+    model: CalibratedModel, instances: Sequence[Instance], precision: str = "fp32", share: tuple[int, int] = (0, 1)
 ) -> np.ndarray:
     """Raw logits (rows, students, labels) of indexed instances, in their order, with dropout off.
 

@@ -11,10 +11,7 @@ from torch.nn import functional
 
 
 def cross_entropy(
-    logits: torch.Tensor,
-    label: torch.Tensor,
-    class_weights: Optional[torch.Tensor] = None,
-    smoothing: float = 0.0,
+    logits: torch.Tensor, label: torch.Tensor, class_weights: Optional[torch.Tensor] = None, smoothing: float = 0.0
 ) -> torch.Tensor:
     """0 for a row whose label is negative, which marks it as unlabelled."""
     known = label.clamp(min=0)

@@ -26,11 +26,7 @@ class PairIndexer(TokenIndexer):
     """
 
     def __init__(
-        self,
-        encoder: str,
-        max_length: int = 128,
-        sides: bool = False,
-        serialization_dir: Optional[str] = None,
+        self, encoder: str, max_length: int = 128, sides: bool = False, serialization_dir: Optional[str] = None
     ) -> None:
         super().__init__()
         self.tokenizer = pretrained.load_tokenizer(pretrained.archived(serialization_dir) or encoder)

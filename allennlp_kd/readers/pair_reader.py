@@ -32,12 +32,7 @@ class Source:
     evidence_used: Optional[Sequence[str]] = None
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "id": self.row.id,
-            "first": self.row.first,
-            "second": self.row.second,
-            "label": self.row.label,
-        }
+        return {"id": self.row.id, "first": self.row.first, "second": self.row.second, "label": self.row.label}
 
 
 def source_of(instance: Instance) -> Source:

@@ -58,13 +58,7 @@ def compare(data: DataSet, method: Method) -> Optional[Comparison]:
     our_labels, their_labels = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
     bootstrap = paired_bootstrap(data.task.headline_score, pairs[0][0].predictions(part).gold, our_labels, their_labels)
     return Comparison(
-        method,
-        rival,
-        len(pairs),
-        float(np.mean(ours)),
-        float(np.mean(theirs)),
-        paired_t_test(ours, theirs),
-        bootstrap,
+        method, rival, len(pairs), float(np.mean(ours)), float(np.mean(theirs)), paired_t_test(ours, theirs), bootstrap
     )
 
 

@@ -40,10 +40,7 @@ def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
     import matplotlib
     import matplotlib.figure
 
-    with (
-        matplotlib.rc_context(STYLE | {"axes.prop_cycle": f"cycler(color={COLOURS})"}),
-        warnings.catch_warnings(),
-    ):
+    with matplotlib.rc_context(STYLE | {"axes.prop_cycle": f"cycler(color={COLOURS})"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = matplotlib.figure.Figure(figsize=size, layout="constrained")
         yield canvas
@@ -72,13 +69,7 @@ def reliability_diagram(name: str, title: str, probabilities: np.ndarray, gold: 
         top.bar(centres[used], found.score[used], 0.94 / bins, label="accuracy")
         gap = (found.confidence - found.score)[used]
         top.bar(
-            centres[used],
-            gap,
-            0.94 / bins,
-            found.score[used],
-            color=COLOURS[1],
-            alpha=0.55,
-            label="gap to confidence",
+            centres[used], gap, 0.94 / bins, found.score[used], color=COLOURS[1], alpha=0.55, label="gap to confidence"
         )
         top.plot([0, 1], [0, 1], "--", color="#555555", linewidth=0.8)
         top.set(title=f"{title}\nECE {100 * found.ece:.1f}%", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
@@ -128,10 +119,7 @@ def student_curves(name: str, title: str, run: Run) -> Figure:
         for student in run.result.students or ():
             scores = [100 * own[f"validation_student_{student}_{metric}"] for own in validations]
             axes.plot(
-                numbers,
-                scores,
-                marker="o",
-                label=student + (" (kept)" if student == run.result.kept_student else ""),
+                numbers, scores, marker="o", label=student + (" (kept)" if student == run.result.kept_student else "")
             )
         axes.set_xticks(numbers[:: len(numbers) // 12 + 1])
     return figure

@@ -60,6 +60,5 @@ class Table:
         storage.write_text(folder / f"{prefix}{self.name}.md", self.markdown())
         storage.write_text(folder / f"{prefix}{self.name}.tex", self.latex())
         write_table(
-            folder / f"{prefix}{self.name}.csv",
-            (dict(zip(self.headers, row, strict=True)) for row in self.rows),
+            folder / f"{prefix}{self.name}.csv", (dict(zip(self.headers, row, strict=True)) for row in self.rows)
         )

@@ -113,8 +113,7 @@ def _findings(data: DataSet, comparisons: Sequence[Comparison]) -> Iterator[str]
     yield finding(data, data.featured, own, alone=not comparisons)
     if comparisons and not own:
         best = max(
-            comparisons,
-            key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.replicates),
+            comparisons, key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.replicates)
         )
         yield finding(data, best.method, best)
 
@@ -139,9 +138,7 @@ def write_report(directories: Sequence[Path], output: Path) -> list[str]:
         findings += _findings(data, comparisons)
         chapters[data.name] = _sections(data, comparisons)
         _write_files(
-            chapters[data.name],
-            folder,
-            re.sub(r"\W+", "_", data.name.lower().replace("→", "to")).strip("_") + "_",
+            chapters[data.name], folder, re.sub(r"\W+", "_", data.name.lower().replace("→", "to")).strip("_") + "_"
         )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
@@ -151,11 +148,7 @@ def write_report(directories: Sequence[Path], output: Path) -> list[str]:
     storage.write_text(
         output,
         template.render(
-            findings=findings,
-            unfinished=unfinished,
-            chapters=chapters,
-            folder=folder.name,
-            version=__version__,
+            findings=findings, unfinished=unfinished, chapters=chapters, folder=folder.name, version=__version__
         ),
     )
     return findings

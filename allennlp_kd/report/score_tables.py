@@ -109,12 +109,7 @@ def significance(data: DataSet, comparisons: Sequence[Comparison]) -> Table:
         "Both are two-sided, and neither is corrected for the number of methods."
     )
     return Table(
-        "significance",
-        f"Significance on {rows_called(data.shown_parts[-1])}",
-        headers,
-        rows,
-        note,
-        text_columns=2,
+        "significance", f"Significance on {rows_called(data.shown_parts[-1])}", headers, rows, note, text_columns=2
     )
 
 
@@ -144,11 +139,7 @@ def generations(data: DataSet) -> Table:
         "seconds",
     ]
     return Table(
-        "generations",
-        "Generations",
-        headers,
-        rows,
-        "teacher_ece is the teacher's error at the τ it taught with.",
+        "generations", "Generations", headers, rows, "teacher_ece is the teacher's error at the τ it taught with."
     )
 
 
@@ -171,10 +162,7 @@ def by_target(data: DataSet) -> Table:
         [key.removeprefix("f_avg_"), *(spread(method.scores(part, key)) for method in data.methods)] for key in keys
     ]
     return Table(
-        "targets",
-        f"F_avg for each target, on {rows_called(part)}",
-        ["target", *(m.name for m in data.methods)],
-        rows,
+        "targets", f"F_avg for each target, on {rows_called(part)}", ["target", *(m.name for m in data.methods)], rows
     )
 
 

@@ -43,13 +43,7 @@ class UnlabelledRows(FromParams):
         held_out: bool = False,
         word_rate: float = 0.2,
     ) -> None:
-        self.epochs, self.path, self.ratio, self.held_out, self.word_rate = (
-            epochs,
-            path,
-            ratio,
-            held_out,
-            word_rate,
-        )
+        self.epochs, self.path, self.ratio, self.held_out, self.word_rate = (epochs, path, ratio, held_out, word_rate)
 
     def per_epoch(self, labelled: int) -> int:
         return max(1, round(self.ratio * labelled))
@@ -83,9 +77,7 @@ class UnlabelledRows(FromParams):
             allowed = [row for row in rows if text_key(row.first) not in held_out]
             if self.path and len(allowed) < len(rows):
                 logger.warning(
-                    "%s: %d rows have a validation or test text, and are left out.",
-                    self.path,
-                    len(rows) - len(allowed),
+                    "%s: %d rows have a validation or test text, and are left out.", self.path, len(rows) - len(allowed)
                 )
             rows = allowed
         if not rows:

@@ -39,10 +39,7 @@ class Scored:
 def metric_name(checkpoint_metric: str, task: Task) -> str:
     """The score that `checkpoint_metric` means. Its direction is known, so a leading + or - may be left out."""
     name = checkpoint_metric.lstrip("+-")
-    known = [
-        *task.scores(np.eye(len(task.labels)), np.arange(len(task.labels)), [None] * len(task.labels), 1.0),
-        LAST,
-    ]
+    known = [*task.scores(np.eye(len(task.labels)), np.arange(len(task.labels)), [None] * len(task.labels), 1.0), LAST]
     if name not in known:
         raise InputError(f"There is no checkpoint_metric {name!r} for this task. {suggestion(name, known)}")
     return task.headline if name == LAST else name

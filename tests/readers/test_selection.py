@@ -5,6 +5,7 @@ import pytest
 
 from allennlp_kd.data.labels import STANCE, LabelSet
 from allennlp_kd.data.rows import Row
+from allennlp_kd.data.sampling import hold_out
 from allennlp_kd.errors import InputError
 from allennlp_kd.readers.selection import Selection, overlap
 

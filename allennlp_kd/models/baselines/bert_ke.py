@@ -37,12 +37,7 @@ class KnowledgeEnhanced(TransformerPair):
     stance_words: torch.Tensor
 
     def __init__(
-        self,
-        vocab: Vocabulary,
-        encoder: str,
-        words: int = 10,
-        serialization_dir: Optional[str] = None,
-        **kwargs: Any,
+        self, vocab: Vocabulary, encoder: str, words: int = 10, serialization_dir: Optional[str] = None, **kwargs: Any
     ) -> None:
         super().__init__(vocab, encoder, serialization_dir=serialization_dir, **kwargs)
         self.words = words

@@ -33,10 +33,7 @@ class DecomposableAttention(WordLevel):
         claim, evidence = self.sides(tokens)
         alignment = self.attend(claim.vectors) @ self.attend(evidence.vectors).transpose(1, 2)
         sums = []
-        for own, other, scores in (
-            (claim, evidence, alignment),
-            (evidence, claim, alignment.transpose(1, 2)),
-        ):
+        for own, other, scores in ((claim, evidence, alignment), (evidence, claim, alignment.transpose(1, 2))):
             aligned = attention_weights(scores, other.mask[:, None]) @ other.vectors
             sums.append((self.compare(torch.cat([own.vectors, aligned], dim=-1)) * own.mask[..., None]).sum(1))
         return {"logits": self.classifier(self.aggregate(torch.cat(sums, dim=-1)))}

@@ -40,10 +40,7 @@ class TopicGroupedAttention(Student):
     ) -> None:
         super().__init__(vocab, serialization_dir=serialization_dir)
         self.transformer = load_transformer(transformers.AutoModel, encoder, serialization_dir)
-        pieces, size = (
-            self.transformer.get_input_embeddings().num_embeddings,
-            self.transformer.config.hidden_size,
-        )
+        pieces, size = (self.transformer.get_input_embeddings().num_embeddings, self.transformer.config.hidden_size)
         self.register_buffer("idf", torch.ones(pieces))
         self.register_buffer("centroids", torch.zeros(clusters, 2 * size))
         self.query_classifier = torch.nn.Linear(2 * size, size, bias=False)
