@@ -42,6 +42,7 @@ def _same_log_handlers():
     yield
     root.handlers = handlers
     root.setLevel(level)
+    logging.getLogger("allennlp.common.params").disabled = False
 
 
 @pytest.fixture
