@@ -14,7 +14,7 @@ from allennlp_kd import moved
 __version__ = "0.1.0"
 
 ALLENNLP_VERSION = "2.10.1"
-REGISTERING_PACKAGES = ("readers", "models", "inference", "training", "commands")
+REGISTERING_PACKAGES = ("readers", "models", "inference", "committee", "training", "commands")
 
 
 def import_allennlp() -> None:

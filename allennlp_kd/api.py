@@ -1,7 +1,8 @@
-"""For notebooks: load an archive and predict, or run a chain.
+"""For notebooks: fit a classifier, load an archive and predict, or run a chain.
 
     from allennlp_kd import api
 
+    classifier = api.PairClassifier().fit(frame[["text", "target"]], frame["label"], unlabelled=more)
     summary = api.run_chain("training_config/ckd_custom.jsonnet", "runs/mine", {"train": "rows.csv"})
     model = api.load("runs/mine")
     model.predict([{"text": "More bike lanes, please.", "target": "bike lanes"}])
@@ -16,23 +17,22 @@ from typing import TYPE_CHECKING, Any, Optional, overload
 import msgspec
 import numpy as np
 
-from allennlp_kd import memory, moved
+from allennlp_kd import moved
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import preflight
-from allennlp_kd.experiments.chain import Chain
+from allennlp_kd.estimator import PairClassifier
+from allennlp_kd.experiments import library
 from allennlp_kd.inference.classifier import Classifier
-from allennlp_kd.readers.pair_reader import forget_files
 from allennlp_kd.report.page import write_report
 from allennlp_kd.runtime import bulk
 from allennlp_kd.runtime.scorer import Scorer
-from allennlp_kd.tables.reading import records_in
+from allennlp_kd.tables.reading import record_of, records_in
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["InputError", "Model", "Row", "Scorer", "load", "run_chain"]
+__all__ = ["InputError", "Model", "PairClassifier", "Row", "Scorer", "load", "run_chain"]
 moved.keep_old_names(__name__)
 
 RowLike = Mapping[str, Any] | Sequence[Any] | str
@@ -40,7 +40,7 @@ RowLike = Mapping[str, Any] | Sequence[Any] | str
 
 
 class Model:
-    """A loaded archive. It is a Scorer."""
+    """A loaded archive. It is a Scorer, whose `labels` are in lower case."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
@@ -58,7 +58,7 @@ class Model:
 
     def _predictions(self, pairs: Iterable[RowLike], targets: Sequence[str], priors: bulk.Priors) -> bulk.Predictions:
         layout = self._classifier.layout
-        records = [_record(pair, layout.names, position) for position, pair in enumerate(pairs)]
+        records = [record_of(pair, layout.names, position) for position, pair in enumerate(pairs)]
 
         def read(own: Layout) -> bulk.Records:
             return ((record, own.row(record, f"row {position}")) for position, record in enumerate(records))
@@ -93,15 +93,6 @@ class Model:
         return repeated.assign(**{name: table[name].to_numpy() for name in added})
 
 
-def _record(pair: RowLike, names: tuple[str, str], position: int) -> dict[str, Any]:
-    if isinstance(pair, Mapping):
-        return dict(pair)
-    texts = (pair,) if isinstance(pair, str) else pair
-    if not isinstance(texts, Sequence) or not 1 <= len(texts) <= 2:
-        raise InputError(f"row {position} is {pair!r:.60}. Give a dictionary, or a tuple ({', '.join(names)}).")
-    return dict(zip(names, texts, strict=False))
-
-
 def load(archive: str | Path, device: str = "auto", precision: str = "fp32") -> Model:
     """`archive` is a model.tar.gz, or the directory of a finished run or chain."""
     return Model(Classifier.load(archive, device, precision))
@@ -119,8 +110,6 @@ def run_chain(
 
     Where a setting names a file, it may hold a data frame or a list of dictionaries. A `teacher` may be any Scorer.
     """
-    forget_files()
-    with memory.holding(settings or {}) as named:
-        summary = Chain(preflight.prepare(config, named), Path(directory), generations).run(recover, force)
+    summary = library.run_chain(config, Path(directory), settings or {}, generations, recover, force)
     write_report([Path(directory)], Path(directory, "report.html"))
     return msgspec.to_builtins(summary)

@@ -24,7 +24,7 @@ def holding(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     objects: dict[str, Any] = {}
 
     def named(key: str, value: Any) -> Any:
-        is_records = isinstance(value, list) and value and isinstance(value[0], Mapping)
+        is_records = key != "members" and isinstance(value, list) and value and isinstance(value[0], Mapping)
         if is_records or hasattr(value, "columns") or hasattr(value, "logits"):
             objects[f"{key} (in memory)"] = value
             return f"{key} (in memory)"

@@ -25,6 +25,7 @@ MOVED = {
     "report.tables": ["report.score_tables"],
     "report.trials": ["report.stored_runs"],
     "inference.bulk": ["runtime.bulk"],
+    "training.optimization": ["models.optimization"],
     "runs": ["storage"],
     "runs.claim": "locked_for",
     "api.Pair": "RowLike",

@@ -26,6 +26,8 @@ RESULT = "result.json"
 """Written last. Only this says that a run has finished."""
 CHECKPOINT = "checkpoint.th"
 SUMMARY = "summary.json"
+ROWS = "rows.json"
+"""What was read, in the words that the command printed."""
 STUDY = "study.json"
 TEACHER = "teacher.json"
 LINEAR = "linear.json"
@@ -44,6 +46,14 @@ class Abstention(Struct):
     coverage: float
 
 
+class MemberResult(Struct):
+    name: str
+    weight: float
+    """Its share of the committee's vote."""
+    seconds: float
+    validation: Scores
+
+
 class Outcome(Struct, kw_only=True, omit_defaults=True):
     """What a run's result and its entry in a chain's summary share. A field with a default is stored only if set."""
 
@@ -57,6 +67,10 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     target_test: Optional[Scores] = None
     kept_student: Optional[str] = None
     kept_view: Optional[str] = None
+    interval: Optional[tuple[float, float]] = None
+    """Around the headline validation score of a committee, which is out of fold, or of its student, an estimate."""
+    agreement: Optional[float] = None
+    """Of a student with its committee, on unlabelled rows that it did not train on."""
 
     @property
     def scores(self) -> dict[str, Scores]:
@@ -74,6 +88,9 @@ class Result(Outcome, kw_only=True):
     encoder_scores: Optional[dict[str, Scores]] = None
     select_on: Optional[str] = None
     students: Optional[dict[str, Scores]] = None
+    members: Optional[list[MemberResult]] = None
+    made_rows: bool = False
+    """Whether the rows of `agreement` include some that were made from labelled ones."""
 
 
 class Generation(Outcome, kw_only=True):
@@ -87,6 +104,7 @@ class Summary(Struct, omit_defaults=True):
     best_generation: int
     generations: list[Generation]
     temperatures_tried: Optional[Scores] = None
+    members: Optional[list[MemberResult]] = None
 
 
 def result_of(run: Path) -> Result:

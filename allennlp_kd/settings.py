@@ -21,6 +21,8 @@ NotNegative = Annotated[float, Meta(ge=0, lt=1e308, title="a number of 0 or more
 Share = Annotated[float, Meta(ge=0, le=1, title="a number from 0 to 1")]
 Between = Annotated[float, Meta(gt=0, lt=1, title="a number between 0 and 1")]
 Registered = Text | Annotated[dict[str, Any], Meta(title='{"type": NAME, ...}')]
+Members = Annotated[list[Registered], Meta(min_length=1, title='a list of names or of {"type": NAME, ...}')]
+Sentences = Annotated[Text | list[Text] | dict[str, Text], Meta(title="a sentence, or one for each label")]
 Columns = Annotated[dict[str, Text], Meta(title='an object, such as {"text": "Tweet"}')]
 Device = Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", title="auto or cpu or mps or cuda or cuda:N")]
 Length = Annotated[int, Meta(ge=8, title="a whole number of 8 or more")]
@@ -46,17 +48,35 @@ class Scope(NamedTuple):
     holds: Callable[[Job], Any]
     in_configs: bool = False
     """Whether a config's own value is refused too. Otherwise it may be meant for another run of that config."""
+    only_warns: bool = False
 
 
 def _masks(job: Job) -> set[str]:
     return {job.settings.view, *(job.settings.views or ())} - {"lexical"}
 
 
+def _may_entail(settings: "Settings") -> bool:
+    members = (
+        map(type_of, settings.members)
+        if settings.members
+        else ["entailment"] * (settings.effort not in (None, "quick"))
+    )
+    return "entailment" in members or type_of(settings.student) == "entailment_pair"
+
+
 ALL = Scope("every run", lambda job: True)
 STANCE = Scope("stance", lambda job: not job.claims, in_configs=True)
 CLAIMS = Scope("claims", lambda job: job.claims, in_configs=True)
 NEAREST = Scope("claims, with evidence=nearest", lambda job: job.claims and job.settings.evidence == "nearest")
-NEURAL = Scope("neural students", lambda job: job.neural)
+# A script may well give one encoder and its rates to every student that it compares.
+NEURAL = Scope("neural students", lambda job: job.neural, only_warns=True)
+ENCODERS = Scope("neural students and members", lambda job: job.neural or job.settings.committee, only_warns=True)
+COMMITTEE = Scope("a committee", lambda job: job.settings.committee, in_configs=True)
+NO_COMMITTEE = Scope("runs without a committee", lambda job: not job.settings.committee, in_configs=True)
+CHOOSING = Scope(
+    "neural students that no committee teaches", lambda job: job.neural and not job.settings.committee, only_warns=True
+)
+ENTAILMENT = Scope("an entailment model, outside claims", lambda job: not job.claims and _may_entail(job.settings))
 ALONE = Scope("a neural student outside a group", lambda job: job.neural and (job.taught or not job.group), True)
 MASKED = Scope("masked views", _masks)
 FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for view in _masks(job)))
@@ -66,7 +86,8 @@ LEARNERS = Scope(
     lambda job: job.taught or (job.group and len(job.settings.views or ()) > 1),
     True,
 )
-UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled)
+UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled or job.settings.committee)
+DRAWN = Scope("unlabelled rows without a committee", lambda job: job.settings.unlabelled and not job.settings.committee)
 METHOD = Scope(
     "a student with a teacher, and lsr",
     lambda job: job.taught or job.chain or type_of(job.settings.method) not in ("ckd", "kd1", "kdt", "akd"),
@@ -74,7 +95,8 @@ METHOD = Scope(
 TAUGHT = Scope("a student with a teacher", lambda job: job.taught or job.chain)
 KDT = Scope("method=kdt", lambda job: type_of(job.settings.method) == "kdt")
 CHAIN = Scope("a chain", lambda job: job.chain)
-FIRST = Scope("a chain's generation 0", lambda job: job.chain and not job.settings.teacher)
+ENSEMBLE = Scope("a chain without a committee", lambda job: job.chain and not job.settings.committee)
+FIRST = Scope("a fine-tuned generation 0", lambda job: ENSEMBLE.holds(job) and not job.settings.teacher)
 
 
 def setting(default: Any, meaning: str, scope: Scope = ALL, may_change: bool = False) -> Any:
@@ -98,7 +120,7 @@ class Settings:
         None, "What `f_micro` averages. Null is favor and against, or all.", STANCE
     )
     max_instances: Optional[Count] = setting(None, "Trains on a stratified sample of this many rows.")
-    max_validation_instances: Optional[Count] = setting(None, "Validates on a sample of this many rows.")
+    max_validation_instances: Optional[Count] = setting(None, "Validates on a sample of this many rows.", NO_COMMITTEE)
     max_test_instances: Optional[Count] = setting(None, "Tests on a sample of this many rows.")
     data_seed: Whole = setting(13, "The seed of samples and splits, so that every `seed` gets the same rows.")
     balance: bool = setting(False, "Samples evenly from the labels, and makes up the rest with class weights.")
@@ -109,49 +131,66 @@ class Settings:
     evidence_sentences: Count = setting(2, "How many of the sentences nearest the claim are read.", NEAREST)
     hearsay: Optional[Share] = setting(None, "The share of training rows to rewrite as news would report them.", CLAIMS)
     unlabelled: Optional[Text] = setting(None, "Rows without labels. `augment` makes them from `train`.", LEARNERS)
-    unlabelled_ratio: Positive = setting(1, "Unlabelled rows for each labelled one in an epoch.", UNLABELLED)
+    unlabelled_ratio: Positive = setting(1, "Unlabelled rows for each labelled one in an epoch.", DRAWN)
     unlabelled_held_out: bool = setting(False, "Allows validation and test text among them.", UNLABELLED)
 
     student: Registered = setting("transformer_pair", "Any registered classifier.")
     encoder: Text = setting("sentence-transformers/all-MiniLM-L6-v2", "A Hugging Face model or folder.", NEURAL)
-    max_length: Length = setting(128, "Word pieces of the pair. The longer side is cut first.", NEURAL)
+    max_length: Length = setting(128, "Word pieces of the pair. The longer side is cut first.", ENCODERS)
     freeze_embeddings: bool = setting(True, "Leaves the encoder's embeddings as pretrained.", NEURAL)
     frozen_layers: Whole = setting(0, "How many of the lowest layers stay as pretrained, to save time.", NEURAL)
     view: Text = setting("lexical", "What the student reads: the text as it is, or a masked view.", ALONE)
     tagger: Text = setting("en_core_web_sm", "A spaCy model, or `hf:NAME` for a token classifier.", MASKED)
     typer: Text = setting("distilbert/distilbert-base-uncased", "The language model that gives FIGER types.", FIGER)
-    blend: bool | Between = setting(False, "Blends the student with the n-gram model. A number is that one's weight.")
+    blend: bool | Between = setting(
+        False, "Blends the student with the n-gram model. A number is that one's weight.", NO_COMMITTEE
+    )
 
     seed: Whole = setting(1, "The seed of training. Generation n adds 1000·n.")
-    epochs: Count = setting(5, "Passes over the training rows.", NEURAL)
+    epochs: Optional[Count] = setting(5, "Passes over the training rows. Null goes by their number.", NEURAL)
     batch_size: Count = setting(32, "Rows in one step.", NEURAL)
-    learning_rate: Positive = setting(2e-5, "AdamW's rate for the encoder.", NEURAL)
+    learning_rate: Optional[Positive] = setting(2e-5, "The encoder's rate. Null goes by its width.", NEURAL)
     head_learning_rate: Optional[Positive] = setting(1e-3, "The rate for the head. Null is the encoder's.", NEURAL)
     weight_decay: NotNegative = setting(0, "AdamW's weight decay.", NEURAL)
     schedule: Literal["constant", "linear"] = setting("constant", "`linear` warms up, and then falls to 0.", NEURAL)
     validations_per_epoch: Count = setting(5, "How often a checkpoint is judged.", NEURAL)
-    checkpoint_metric: Text = setting("loss", "The score that picks checkpoint and student, or `last`.", NEURAL)
-    select_on: Literal["source", "target"] = setting("source", "`target` lets `target_validation` do that.", NEURAL)
+    checkpoint_metric: Text = setting("loss", "The score that picks checkpoint and student, or `last`.", CHOOSING)
+    select_on: Literal["source", "target"] = setting("source", "`target` lets `target_validation` do that.", CHOOSING)
     checkpoint_seconds: NotNegative = setting(60, "The least time between saves for --recover.", may_change=True)
     device: Device = setting("auto", "`auto` takes CUDA if there is one.", may_change=True)
     precision: Literal["auto", "fp32", "bf16", "fp16"] = setting("auto", "`auto` takes bf16 where it is native.")
     wanted_accuracy: Optional[Between] = setting(None, "Predictions mark the rows to set aside for this accuracy.")
 
     method: Registered = setting("ckd", "`ckd`, `kd1`, `kdt`, `akd`, `lsr`, or a loss of your own.", METHOD)
-    teacher: Optional[Text | Names] = setting(None, "Archives to learn from. A chain then starts at generation 1.")
+    teacher: Optional[Text | Names] = setting(
+        None, "Archives to learn from. A chain then starts at generation 1.", NO_COMMITTEE
+    )
     teacher_weight: Optional[Share] = setting(None, "A fixed λ, in place of one that falls from 1 to 0.", TAUGHT)
     temperature: Positive | Several = setting([2, 3.5, 5], "The fixed τ. A chain tries each of a list.", KDT)
     temperature_grid: Grid = setting([1, 5, 0.01], "Where τ is looked for, in at most 100000 steps.", TAUGHT)
     bins: Bins = setting(10, "The bins of the teacher's ECE.", TAUGHT)
     bin_score: Literal["accuracy", "f1"] = setting("accuracy", "How a bin is scored. The authors use `f1`.", TAUGHT)
-    ensemble: Count | Literal["generations"] = setting(1, "That many seeds, or all generations, teach together.", CHAIN)
+    ensemble: Count | Literal["generations"] = setting(
+        1, "That many seeds, or all generations, teach together.", ENSEMBLE
+    )
     teacher_encoder: Optional[Text] = setting(None, "A larger encoder for generation 0 alone.", FIRST)
     teacher_learning_rate: Optional[Positive] = setting(None, "The rate of generation 0 alone.", FIRST)
     linear_baseline: bool = setting(True, "Also fits the n-gram model on stance, for the report.", CHAIN)
 
+    effort: Optional[Literal["quick", "standard", "best"]] = setting(None, "Picks a committee to be generation 0.")
+    members: Optional[Members] = setting(None, "The members of that committee, in place of those of an `effort`.")
+    hypothesis: Optional[Sentences] = setting(None, "What an entailment model tests, with `{target}`.", ENTAILMENT)
+    max_unlabelled: Count = setting(20_000, "The most unlabelled rows that a committee's student reads.", COMMITTEE)
+    keep: Optional[Literal["committee", "student"]] = setting(None, "Null keeps a student if there is one.", COMMITTEE)
+
     views: Optional[Names] = setting(None, "One student for each. A view may repeat.", GROUP)
     label_weight: Positive = setting(2, "How much the labels count against the students' agreement.", GROUP)
     consistency: Registered = setting("mse", "`mse` on logits, `probability_mse`, or symmetric `kl`.", GROUP)
+
+    @property
+    def committee(self) -> bool:
+        """Whether generation 0 is one."""
+        return bool(self.effort or self.members)
 
     def changed(self) -> Iterator[str]:
         """The names of those that differ from their defaults."""

@@ -6,7 +6,8 @@ import _jsonnet
 import allennlp.commands
 import pytest
 
-from tests import world
+from allennlp_kd.experiments import recipes
+from tests import encoders, world
 from tests.world import CLAIMS, CONFIGS, OPINIONS, Job, write_csv, write_lines
 
 
@@ -99,3 +100,21 @@ def archive(chain):
 @pytest.fixture(scope="session")
 def group_run(tmp_path_factory, group):
     return group.train(tmp_path_factory.mktemp("group") / "run")
+
+
+@pytest.fixture(scope="session")
+def entailer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("entailer") / "encoder"
+    return encoders.build(folder, "deberta", labels=["contradiction", "entailment", "neutral"])
+
+
+@pytest.fixture
+def small_recipes(encoder, entailer, monkeypatch):
+    """Every effort's members, with small encoders in place of the hub's."""
+    for table in (recipes.ENGLISH, recipes.OTHER_LANGUAGES):
+        for effort, members in table.items():
+            small = {"entailment": entailer}
+            own = [x if x == "ngrams" else x | {"encoder": small.get(x["type"], encoder)} for x in members]
+            monkeypatch.setitem(table, effort, own)
+    monkeypatch.setattr(recipes, "VISITS", 1)
+    monkeypatch.setattr("allennlp_kd.committee.fine_tuned.VISITS", 1)

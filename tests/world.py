@@ -12,6 +12,8 @@ import allennlp.commands
 import torch
 import transformers
 
+from allennlp_kd.experiments import preflight
+
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "training_config"
 ALLENNLP = str(Path(sys.executable).with_name("allennlp"))
@@ -113,6 +115,12 @@ def piped(folder, pairs):
     classify = transformers.pipeline("text-classification", str(folder), top_k=None, truncation=True)
     results = classify([{"text": first, "text_pair": second} for first, second in pairs])
     return [{item["label"]: item["score"] for item in result} for result in results]
+
+
+def plan_of(chain):
+    """The plan that a finished `kd-fit` had."""
+    settings = read_json(chain / "job.json")["settings"]
+    return preflight.prepare(CONFIGS / "fit.jsonnet", {key: settings[key] for key in settings.keys() - {"effort"}})
 
 
 def probabilities(predictions):

@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -106,7 +107,7 @@ def add_directory(parser: argparse.ArgumentParser) -> None:
 
 
 def directory_for(file: str | Path, args: argparse.Namespace) -> Path:
-    return Path(args.serialization_dir or Path("runs", Path(file).stem))
+    return Path(args.serialization_dir or Path("runs", re.sub(r"[*?\[\]]", "", Path(file).stem) or "run"))
 
 
 def plan_and_directory(args: argparse.Namespace) -> tuple[Plan, Path]:

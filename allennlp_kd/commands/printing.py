@@ -41,7 +41,31 @@ def show_result(result: Result) -> None:
         print(f"The teacher's τ was {result.teacher_temperature:.2f}.")
 
 
+def show_committee(summary: Summary) -> None:
+    headline, tested = summary.chosen_by, bool(summary.generations[0].test)
+    rows = [
+        [
+            member.name,
+            f"{member.weight:.2f}",
+            _number(member.validation[headline]),
+            *[""] * tested,
+            f"{member.seconds:.0f} s",
+            "",
+        ]
+        for member in summary.members or ()
+    ]
+    for entry in summary.generations:
+        name = f"student {entry.generation} (estimated)" if entry.generation else "the committee"
+        scores = [_number(own[headline]) for part, own in entry.scores.items() if part in ("validation", "test")]
+        rows.append(
+            [name, "", *scores, f"{entry.seconds:.0f} s", "kept" * (entry.generation == summary.best_generation)]
+        )
+    show(["", "weight", f"out-of-fold\n{headline}", *[f"test\n{headline}"] * tested, "time", ""], rows)
+
+
 def show_generations(summary: Summary) -> None:
+    if summary.members:
+        return show_committee(summary)
     entries, headline = summary.generations, summary.chosen_by
     last = "test" if entries[0].test else "validation"
     scores = [("validation", headline), ("test", headline), (last, "f_macro"), (last, "ece"), ("target_test", headline)]

@@ -10,7 +10,7 @@ from allennlp_kd import runs
 from allennlp_kd.commands import base, printing
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import configs, preflight, run
+from allennlp_kd.experiments import configs, overview, preflight, run
 from allennlp_kd.experiments.logs import speak_plainly
 
 
@@ -19,7 +19,7 @@ def _train(args: argparse.Namespace) -> None:
     plan, directory = base.plan_and_directory(args)
     if args.dry_run:
         preflight.check_effects(plan, None, directory, args.recover)
-        preflight.describe(plan, preflight.check_models(plan))
+        overview.describe(plan, preflight.check_models(plan))
     elif args.node_rank:
         run.join(plan, directory, args.node_rank)
     else:

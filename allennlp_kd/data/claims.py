@@ -96,12 +96,11 @@ class ClaimLayout(Layout):
             first=_normal_claim(claim),
             # Joining one string returns that string, so the rows of one body share it.
             second=" ".join(sentences),
-            label=self._label(fields),
-            id=self._id(fields),
             sentences=sentences if isinstance(evidence, (list, tuple)) else None,
             entities=_entities(fields, pieces, where),
             evidence_source=tidy(fields.get("evidence_source")).lower() or None,
             where=where,
+            **self._common(fields, record),
         )
 
 

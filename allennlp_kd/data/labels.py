@@ -1,10 +1,11 @@
 """Label sets, the usual spellings of their labels, and the mappings between FEVER's and FNC's."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Optional
+from typing import Any, Optional
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -146,3 +147,11 @@ def matching_positions(labels: Sequence[str], others: Sequence[str]) -> Optional
         if len(set(wanted)) == len(wanted) and all(offered.count(name) == 1 for name in wanted):
             return [offered.index(name) for name in wanted]
     return None
+
+
+def spellings_in(rows: Sequence[Row]) -> dict[str, Any]:
+    """For each resolved label, how the user most often wrote it. Empty if two labels were written alike."""
+    found: dict[str, Any] = {}
+    for (label, spelling), _ in Counter((str(row.label), row.spelling) for row in rows).most_common():
+        found.setdefault(label, label if spelling in (None, "") else spelling)
+    return found if len(set(map(str, found.values()))) == len(found) else {}

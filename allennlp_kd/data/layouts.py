@@ -6,7 +6,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
 from pathlib import Path
@@ -50,6 +50,8 @@ class Layout(ABC):
 
     columns: tuple[tuple[str, str], ...] = ()
     encoding: Optional[str] = None
+    carried: tuple[str, ...] = field(default=(), kw_only=True)
+    """The headers of further columns to put into each row's `cells`."""
 
     def __post_init__(self) -> None:
         roles = [*self.names, "label", "id"]
@@ -149,6 +151,15 @@ class Layout(ABC):
     @staticmethod
     def _label(fields: Mapping[str, Any]) -> Optional[str]:
         return tidy(fields.get("label")).lower() or None
+
+    def _common(self, fields: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields of a Row that all layouts fill alike."""
+        label, headers = fields.get("label"), {header_key(header): header for header in record} if self.carried else {}
+        cells = tuple(
+            (name, tidy(record[headers[header_key(name)]])) for name in self.carried if header_key(name) in headers
+        )
+        spelling = label if type(label) in (bool, int, float) else tidy(label)
+        return {"label": self._label(fields), "id": self._id(fields), "spelling": spelling, "cells": cells}
 
     @staticmethod
     def _id(fields: Mapping[str, Any]) -> Any:

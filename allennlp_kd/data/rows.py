@@ -1,7 +1,7 @@
 """A text pair: all that the rest of the package knows about either task."""
 
 from dataclasses import dataclass
-from typing import Optional
+from typing import Any, Optional
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,10 @@ class Row:
     """The file and line, for messages."""
     uncleaned: Optional[str] = None
     """Where `first` has been cleaned, the text as it was before."""
+    spelling: Any = None
+    """The label as the user wrote it, with its type."""
+    cells: tuple[tuple[str, str], ...] = ()
+    """(header, text) of the further columns that the model reads."""
     target: Optional[str] = None
     """The target's name, by which a model may pick a part of its own. Empty for none; if left out, the group."""
     split_key: Optional[str] = None

@@ -64,11 +64,10 @@ class StanceLayout(Layout):
         return Row(
             first=self._cleaned(text),
             second=self._cleaned(target),
-            label=self._label(fields),
-            id=self._id(fields),
             group=target or None,
             where=where,
             uncleaned=text if self.clean else None,
+            **self._common(fields, record),
         )
 
     def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:

@@ -3,7 +3,7 @@
 import json
 import logging
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Optional
 
@@ -11,11 +11,24 @@ import msgspec
 
 from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import linear, preflight
+from allennlp_kd.experiments import linear, overview, preflight
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.experiments.publish import student_archives
 from allennlp_kd.experiments.run import train_run
-from allennlp_kd.settings import CHAIN, FIRST, KDT, LEARNERS, METHOD, TAUGHT, UNLABELLED, scope_of, type_of
+from allennlp_kd.readers.pair_reader import PairReader
+from allennlp_kd.settings import (
+    CHAIN,
+    DRAWN,
+    ENSEMBLE,
+    FIRST,
+    KDT,
+    LEARNERS,
+    METHOD,
+    TAUGHT,
+    UNLABELLED,
+    scope_of,
+    type_of,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +47,7 @@ def first_generation(plan: Plan, member: int = 0) -> Plan:
 
 def training_key(first: Plan) -> str:
     """Equal for two first generations that would come out the same, whatever their students go on to do."""
-    ignored = [TAUGHT, KDT, CHAIN, FIRST, *(() if first.is_group else (LEARNERS, UNLABELLED))]
+    ignored = [TAUGHT, KDT, CHAIN, ENSEMBLE, FIRST, *(() if first.is_group else (LEARNERS, UNLABELLED, DRAWN))]
     ignored += [] if first.method.label_smoothing else [METHOD]
     settings = {name: value for name, value in vars(first.settings).items() if scope_of(name) not in ignored}
     return json.dumps([str(first.source), first.overrides, settings], sort_keys=True)
@@ -49,7 +62,7 @@ def members_of(plan: Plan, generations: int) -> int:
     if plan.teachers:
         return 0
     ensemble = plan.settings.ensemble
-    return ensemble if isinstance(ensemble, int) and students_in(plan, generations) else 1
+    return ensemble if isinstance(ensemble, int) and not plan.is_committee and students_in(plan, generations) else 1
 
 
 def _copy_run(source: Path, destination: Path) -> None:
@@ -85,6 +98,13 @@ class Chain:
         if self.plan.teachers and not self.generations:
             raise InputError("With a teacher, a chain starts at generation 1. Give --generations 1 or more.")
         self._students = students_in(self.plan, self.generations)
+        if self.plan.is_committee and self._students and not self.plan.wants_student:
+            logger.info(
+                "There are no unlabelled rows, so no student is trained. --set keep=student would train one anyway."
+            )
+            self._students = self.generations = 0
+        if self.plan.settings.keep == "student" and not self._students:
+            raise InputError("With keep=student, the chain needs a student. Give --generations 1 or more.")
         self._members = members_of(self.plan, self.generations)
         self._runs_left = self._members + self._students * len(self.plan.temperatures)
 
@@ -95,7 +115,8 @@ class Chain:
         result = train_run(plan, directory, label, self._runs_left + self.runs_after)
         headline = plan.task.headline
         note = "was finished" if finished else f"took {result.seconds:.0f} s"
-        logger.info("%s %s: validation %s %.3f", label, note, headline, result.validation[headline])
+        rows = "out-of-fold" if plan.is_committee else "estimated" if plan.settings.committee else "validation"
+        logger.info("%s %s: %s %s %.3f", label, note, rows, headline, result.validation[headline])
         return result
 
     def _first_teachers(self) -> list[str]:
@@ -120,6 +141,7 @@ class Chain:
         for generation in range(1, self._students + 1):
             seed = plan.settings.seed + generation * GENERATION_SEED_STEP
             student = plan.vary(teacher=teachers if len(teachers) > 1 else teachers[0], seed=seed)
+            student = replace(student, committee_run=self.directory / "gen0") if plan.is_committee else student
             scores.append(self._train(student, directory / f"gen{generation}").validation[plan.task.headline])
             earlier = teachers if plan.settings.ensemble == "generations" else []
             teachers = [*earlier, str(directory / f"gen{generation}" / runs.ARCHIVE)]
@@ -139,7 +161,7 @@ class Chain:
     def _add_linear_baseline(self, data: dict[str, str]) -> None:
         """It matches small encoders on stance, so a report should show it."""
         path, settings = self.directory / runs.LINEAR, self.plan.settings
-        if self.plan.task.kind == "stance" and settings.linear_baseline:
+        if (self.plan.task.kind == "stance" or settings.committee) and settings.linear_baseline:
             twin = self.shared.linear_baselines.setdefault(json.dumps([data, settings.scored_labels]), path)
             if not twin.is_file():
                 logger.info("Fitting the linear baseline, for the report.")
@@ -149,25 +171,34 @@ class Chain:
 
     def _may_be_kept(self, entry: runs.Generation) -> bool:
         """A teacher that is larger than its students, or needs a tagger, is not what was asked for."""
-        unlike = self.plan.settings.teacher_encoder or entry.kept_view not in (None, "lexical")
+        if self.plan.settings.keep == "committee":
+            return not entry.generation
+        unlike = (
+            self.plan.is_committee or self.plan.settings.teacher_encoder or entry.kept_view not in (None, "lexical")
+        )
         return bool(entry.generation or not self._students or not unlike)
 
     def _summary(self, tried: Optional[runs.Scores]) -> runs.Summary:
         numbers, headline = range(0 if self._members else 1, self._students + 1), self.plan.task.headline
         results = {n: storage.read_json(self.directory / f"gen{n}" / runs.RESULT) for n in numbers}
         entries = [msgspec.convert(result | {"generation": n}, runs.Generation) for n, result in results.items()]
+        members = runs.result_of(self.directory / "gen0").members if self.plan.is_committee else None
         best = max(filter(self._may_be_kept, entries), key=lambda entry: entry.validation[headline])
-        return runs.Summary(runs.FORMAT, type_of(self.plan.settings.method), headline, best.generation, entries, tried)
+        return runs.Summary(
+            runs.FORMAT, type_of(self.plan.settings.method), headline, best.generation, entries, tried, members
+        )
+
+    def check(self, recover: bool = False) -> PairReader:
+        """Finds what would stop the chain, and writes nothing."""
+        if not self.label:
+            preflight.check_effects(self.plan, self._students, self.directory, recover)
+        return preflight.check_models(self.plan, self._students)
 
     def run(self, recover: bool = False, force: bool = False) -> runs.Summary:
         """Trains what is not finished, and returns what it writes as summary.json."""
-        if not self.label:
-            preflight.check_effects(self.plan, self._students, self.directory, recover)
-        reader = preflight.check_models(self.plan)
-        job = preflight.job(self.plan, "chain")
+        reader, job = self.check(recover), preflight.job(self.plan, "chain")
         with runs.locked_for(self.directory, job, recover, force, self.plan.inputs):
-            if not self.label:
-                preflight.describe(self.plan, reader)
+            overview.describe(self.plan, reader, self.directory, aloud=not self.label)
             if self.generations and not self._students:
                 logger.info(
                     "The method %s has no teacher, so it has only generation 0.", type_of(self.plan.settings.method)

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from allennlp.data import Vocabulary
 
 from allennlp_kd import runs, storage
+from allennlp_kd.committee.member import NgramMember, Workplace
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.calibration import fit_temperature
@@ -15,29 +17,33 @@ from allennlp_kd.models.blend import Blend
 from allennlp_kd.runtime.scorer import gold_of
 
 
-def _fitted(plan: Plan) -> tuple[Linear, float]:
-    """The model and its temperature."""
-    linear, validation = Linear(Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})), plan.parts["validation"]
-    linear.fit(plan.parts["train"])
-    return linear, fit_temperature(linear.logits(validation), gold_of(validation, plan.task.labels))
+def _fitted(plan: Plan) -> tuple[Linear, np.ndarray, float]:
+    """The model, its logits for the validation rows, and its temperature."""
+    member, rows = NgramMember(Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})), plan.parts["validation"]
+    if plan.settings.committee:
+        logits = member.cross_validate(rows, Workplace(Path(), plan.settings.seed))
+    else:
+        member.fit(plan.parts["train"])
+        logits = member.logits(rows)
+    return member.linear, logits, fit_temperature(logits, gold_of(rows, plan.task.labels))
 
 
 def write_baseline(plan: Plan, directory: Path) -> None:
-    linear, temperature = _fitted(plan)
-    scores: dict[str, Any] = {
-        name: plan.task.scores(
-            linear.logits(rows), gold_of(rows, plan.task.labels), [row.group for row in rows], temperature
+    linear, validation, temperature = _fitted(plan)
+    stored: dict[str, Any] = {"format": runs.FORMAT, "predicted": {}}
+    for name, rows in list(plan.parts.items())[1:]:
+        logits = validation if name == "validation" else linear.logits(rows)
+        stored[name] = plan.task.scores(
+            logits, gold_of(rows, plan.task.labels), [row.group for row in rows], temperature
         )
-        for name, rows in plan.parts.items()
-        if name != "train"
-    }
-    storage.write_json(directory / runs.LINEAR, {"format": runs.FORMAT} | scores)
+        stored["predicted"][name] = logits.argmax(axis=1).tolist()
+    storage.write_json(directory / runs.LINEAR, stored)
 
 
 def blended(plan: Plan, encoder: Classifier) -> Classifier:
     """`encoder`, which is calibrated, in a blend that is yet to be calibrated as one."""
     weight = 0.5 if plan.settings.blend is True else plan.settings.blend
-    linear, temperature = _fitted(plan)
+    linear, _, temperature = _fitted(plan)
     student = Blend(encoder.model.vocab, encoder.model.student, linear, weight)
     student.temperatures.copy_(torch.tensor([encoder.temperature, temperature]))
     model = encoder.config["model"]

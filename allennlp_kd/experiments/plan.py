@@ -9,8 +9,12 @@ from typing import Any, Optional
 from allennlp.common import Params
 from allennlp.common.params import with_overrides
 from allennlp.data import DatasetReader
+from allennlp.models import Model
+from more_itertools import collapse
 
 from allennlp_kd.data.guards import files_named
+from allennlp_kd.data.hypotheses import hypotheses_for
+from allennlp_kd.data.labels import STANCE
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs
@@ -18,6 +22,7 @@ from allennlp_kd.metrics.scores import Task
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.settings import Settings, type_of
+from allennlp_kd.training.unlabelled import Pool, UnlabelledRows
 
 
 def params(config: Mapping[str, Any]) -> Params:
@@ -35,6 +40,8 @@ class Plan:
     uses_target: Optional[bool] = None
     config_files: Sequence[Path] = ()
     """The source, and what it imports."""
+    committee_run: Optional[Path] = None
+    """For a student in a committee's chain, the directory of generation 0."""
     given: Collection[str] = ()
     """The settings that were given beside the config."""
 
@@ -56,7 +63,56 @@ class Plan:
         if self.uses_target is not None:
             config["dataset_reader"]["uses_target"] = self.uses_target
         config["model"]["task"] = reader.task
+        if self.student_reads == "hypothesis":
+            sentences = hypotheses_for(
+                self.settings.labels or STANCE, self.settings.hypothesis if self.settings.labels else None
+            )
+            # With a sentence for each label, a student that reads each row once has none.
+            asked = {"hypothesis": sentences[0]} if len(sentences) == 1 else {}
+            for view in config["dataset_reader"]["token_indexers"].values():
+                view["indexer"] |= {"swapped": True} if reader.task == "verification" else asked
+        if self.settings.committee:
+            self._wire_committee(config)
         return config
+
+    @property
+    def student_reads(self) -> str:
+        return getattr(Model.by_name(type_of(self.settings.student)), "reads", "pair")
+
+    def _wire_committee(self, config: dict[str, Any]) -> None:
+        """Here and not in Jsonnet, so that it works in configs that were copied before there were committees."""
+        for path in ("train_data_path", "validation_data_path"):
+            config[path]["out_of_fold"] = True
+        members = (member for member in self.settings.members or () if isinstance(member, dict))
+        if carried := list(collapse(member.get("columns", []) for member in members)):
+            config["dataset_reader"]["carried"] = carried
+        config["data_loader"]["unlabelled"] = self._unlabelled
+        config["model"]["rows_count_alike"] = True
+        config["trainer"] |= {"checkpoint_metric": "last", "select_on": "source"}
+
+    @property
+    def _unlabelled(self) -> dict[str, Any]:
+        settings = self.settings
+        sources = {
+            "path": None if settings.unlabelled == "augment" else settings.unlabelled,
+            "blank_in": settings.train,
+        }
+        return sources | {"epochs": 1, "most": settings.max_unlabelled, "held_out": settings.unlabelled_held_out}
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The unlabelled rows of a committee's student."""
+        return UnlabelledRows(**self._unlabelled).pool(self.table_reader, self.parts)
+
+    @property
+    def wants_student(self) -> bool:
+        """Whether a committee has anything to teach on, or is asked to teach all the same."""
+        return bool(self.pool.real or self.settings.keep == "student" or self.settings.unlabelled == "augment")
+
+    @property
+    def is_committee(self) -> bool:
+        """Whether this run fits the committee itself, and not one of its students."""
+        return self.settings.committee and not self.teachers
 
     @cached_property
     def table_reader(self) -> PairReader:

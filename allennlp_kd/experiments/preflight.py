@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,13 +18,15 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd import memory, runs
+from allennlp_kd.committee.columns import cell_of
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.labels import labels_in
 from allennlp_kd.data.layouts import Layout, OtherLayout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.experiments import configs, distributed
+from allennlp_kd.experiments import configs, distributed, fit, recipes
+from allennlp_kd.experiments.forecast import forecast
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference import archive, hardware
 from allennlp_kd.models.consistency import ConsistencyLoss
@@ -31,9 +34,8 @@ from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.models.transformer import TransformerPair
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_reader import PairReader, read_rows
-from allennlp_kd.readers.selection import overlap
 from allennlp_kd.runtime.scorer import columns_for
-from allennlp_kd.settings import DECLARED, NEURAL, Job, Settings, scope_of, type_of
+from allennlp_kd.settings import DECLARED, Job, Settings, scope_of, type_of
 from allennlp_kd.training.teacher import load_teacher
 from allennlp_kd.training.unlabelled import UnlabelledRows
 from allennlp_kd.training.validation import metric_name
@@ -46,8 +48,6 @@ REGISTRIES: dict[str, type[Registrable]] = {
     "method": DistillationLoss,
     "consistency": ConsistencyLoss,
 }
-ROWS_TO_MEASURE = 2000
-"""The share of rows that are cut to length is measured on about this many."""
 
 
 def _overrides(overrides: str | Mapping[str, Any]) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _reader_for(settings: Settings) -> str:
     layouts: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
     errors = []
     for name in sorted(layouts, key=lambda name: (name == "fever") != bool(settings.views)):
-        sources = {"bodies": settings.bodies, "wiki": settings.wiki} if name == "fever" else {}
+        sources: dict[str, Any] = {"bodies": settings.bodies, "wiki": settings.wiki} if name == "fever" else {}
         try:
             layout = layouts[name](tuple((settings.columns or {}).items()), settings.encoding, **sources)
             next(layout.records(settings.train))
@@ -126,7 +126,7 @@ def _check_teachers(plan: Plan) -> None:
         columns_for(plan.task.labels, load_teacher(teacher).labels, teacher)
 
 
-def _check_model(plan: Plan) -> PairReader:
+def _check_model(plan: Plan) -> tuple[PairReader, Model]:
     reader = DatasetReader.from_params(params(plan.config["dataset_reader"]))
     if any(row.entities is None for rows in plan.parts.values() for row in rows):
         reader.tagger.check()
@@ -138,15 +138,18 @@ def _check_model(plan: Plan) -> PairReader:
         raise InputError(
             f"The encoder {plan.settings.encoder} reads at most {longest} pieces. Use --set max_length={longest}."
         )
-    if head := next((module.head for module in model.modules() if isinstance(module, TransformerPair)), None):
+    return reader, model
+
+
+def _say_heads(model: Model) -> None:
+    for head in dict.fromkeys(module.head for module in model.modules() if isinstance(module, TransformerPair)):
         logger.info(head)
-    return reader
 
 
 def idle_settings(plan: Plan, students: Optional[int]) -> set[str]:
     """Those that differ from their defaults and would do nothing. `students` is None outside a chain."""
     settings, taught = plan.settings, bool(students or plan.teachers)
-    neural = getattr(Model.by_name(type_of(settings.student)), "reads", "pair") != "rows"
+    neural = plan.student_reads != "rows" and (taught or not settings.committee)
     # Until the training file is read, a run without a reader could be of either task.
     tasks = (
         [getattr(DatasetReader.by_name(type_of(settings.reader)), "task", "")]
@@ -162,8 +165,7 @@ def idle_settings(plan: Plan, students: Optional[int]) -> set[str]:
 def refuse_idle(names: Iterable[str]) -> None:
     for name in sorted(names):
         message = f"The setting {name} would do nothing here: it applies only to {scope_of(name).where}."
-        # A script may well give one encoder and its rates to every student that it compares.
-        if scope_of(name) is not NEURAL:
+        if not scope_of(name).only_warns:
             raise InputError(f"{message} Leave it out.")
         logger.warning(message)
 
@@ -191,7 +193,10 @@ def prepare(
     )
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings.checkpoint_metric, plan.task)
-    if settings.unlabelled:
+    if settings.committee and settings.teacher:
+        refuse_idle(["teacher"])
+    plan = recipes.settled(plan)
+    if settings.unlabelled and not settings.committee:
         unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
         UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
     _check_teachers(plan)
@@ -202,41 +207,23 @@ def prepare(
     return plan
 
 
-def check_models(plan: Plan) -> PairReader:
-    """Builds the plan's reader and model once, so that no directory is emptied for a run that cannot start."""
+def check_models(plan: Plan, students: int = 0) -> PairReader:
+    """Builds the plan's reader and models once, so that nothing is written for a run that cannot start."""
+    plan = plan.at_temperature(plan.temperatures[0])
     if plan.settings.teacher_encoder and not plan.teachers:
-        _check_model(plan.at_temperature(plan.temperatures[0]).vary(encoder=plan.settings.teacher_encoder))
-    return _check_model(plan.at_temperature(plan.temperatures[0]))
-
-
-def _counts(values: Iterable[Optional[str]], most: int = 12) -> str:
-    counts = Counter(values).most_common()
-    listed = ", ".join(f"{value} {count:,}" for value, count in counts[:most])
-    return listed + (f", and {len(counts) - most} more" if len(counts) > most else "")
-
-
-def describe(plan: Plan, reader: PairReader) -> None:
-    train = plan.parts["train"]
-    for name, rows in plan.parts.items():
-        logger.info(
-            "%s: %s rows (%s)",
-            name.replace("_", " ").capitalize(),
-            f"{len(rows):,}",
-            _counts(row.label for row in rows),
-        )
-    if plan.uses_target:
-        logger.info("Targets: %s", _counts(row.target for row in train))
-    if indexer := reader.pair_indexer:
-        rows = train[:: len(train) // ROWS_TO_MEASURE + 1]
-        cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
-        logger.info(
-            "%.1f%% of training rows are cut to max_length, %d pieces.", 100 * cut / len(rows), indexer.max_length
-        )
-    for name, count in overlap(plan.parts).items():
-        if count:
-            logger.warning(
-                "%d %s rows are also training rows, which flatters their scores.", count, name.replace("_", " ")
-            )
+        _say_heads(_check_model(plan.vary(encoder=plan.settings.teacher_encoder))[1])
+    reader, model = _check_model(plan) if students or not plan.is_committee else (plan.table_reader, None)
+    if plan.is_committee:
+        committee = fit.unfitted(plan).model.student
+        for column, row in itertools.product(
+            reader.layout.carried, plan.parts["train"] + plan.pool.taught + plan.parts.get("test", [])
+        ):
+            cell_of(row, column)
+        _say_heads(committee)
+        logger.info(forecast(plan, committee, model, students))
+    else:
+        _say_heads(model)
+    return reader
 
 
 def _checksum(rows: Sequence[Row]) -> str:
@@ -247,7 +234,9 @@ def _checksum(rows: Sequence[Row]) -> str:
 def job(plan: Plan, kind: str) -> dict[str, Any]:
     """What `--recover` must find unchanged."""
     data = {name: f"{len(rows)} rows, checksum {_checksum(rows)}" for name, rows in plan.parts.items()}
-    if (unlabelled := plan.settings.unlabelled) and Path(unlabelled).is_file():
+    if plan.settings.committee:
+        data["unlabelled"] = f"{len(plan.pool.taught)} rows, checksum {_checksum(plan.pool.taught)}"
+    elif (unlabelled := plan.settings.unlabelled) and Path(unlabelled).is_file():
         data["unlabelled"] = f"checksum {pooch.file_hash(unlabelled)[:16]}"
     if archives := [archive.locate(teacher) for teacher in plan.teachers if memory.held(teacher) is None]:
         data["teacher"] = "checksum " + " ".join(pooch.file_hash(path)[:16] for path in archives)

@@ -12,9 +12,11 @@ from allennlp.data import DatasetReader
 from allennlp.models import Model
 
 from allennlp_kd import runs, storage
+from allennlp_kd.data.labels import spellings_in
 from allennlp_kd.data.rows import Row
 from allennlp_kd.experiments import linear
 from allennlp_kd.experiments.plan import Plan, params
+from allennlp_kd.experiments.taught import calibrate_by_committee
 from allennlp_kd.inference.calibrate import calibrate
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.models.calibrated import CalibratedModel
@@ -24,55 +26,62 @@ STUDENTS = "students"
 """The folder of a group's run that holds the students that were not kept, for use as teachers."""
 
 
-def _student_config(plan: Plan, name: str) -> dict[str, Any]:
+def archived_config(plan: Plan, student: dict[str, Any], indexers: dict[str, Any], **reading: Any) -> dict[str, Any]:
     """Builds one student alone. It names no file, teacher or training method, so the archive needs none."""
-    model, reader = plan.config["model"], dict(plan.config["dataset_reader"])
-    if plan.is_group:
-        reader["token_indexers"] = {"tokens": reader["token_indexers"][name]}
+    model, reader = plan.config["model"], plan.config["dataset_reader"] | {"token_indexers": indexers}
     # These describe the training files, and would mislead the reading of any other.
-    for key in reader.keys() & {"bodies", "wiki", "encoding"}:
-        reader[key] = None
-    return {
-        "dataset_reader": reader,
-        "model": {
-            "type": "distillation",
-            "student": model["students"][name] if plan.is_group else model["student"],
-            "task": model["task"],
-            "scored_labels": model.get("scored_labels"),
-        },
-        "data_loader": {"batch_size": 64},
+    reader = {key: value for key, value in reader.items() if key != "carried"} | reading
+    reader |= dict.fromkeys(reader.keys() & {"bodies", "wiki", "encoding"})
+    model = {
+        "type": "distillation",
+        "student": student,
+        "task": model["task"],
+        "scored_labels": model.get("scored_labels"),
     }
+    return {"dataset_reader": reader, "model": model, "data_loader": {"batch_size": 64}}
 
 
-def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
-    config, train, settings = _student_config(plan, name), plan.parts["train"], plan.settings
-    reader, counts = DatasetReader.from_params(params(config["dataset_reader"])), Counter(row.label for row in train)
-    model.card = Card(
-        model.labels,
-        view=reader.views[0],
+def card_for(plan: Plan, view: str = "lexical") -> Card:
+    train, settings, labels = plan.parts["train"], plan.settings, list(plan.task.labels)
+    counts = Counter(row.label for row in train)
+    return Card(
+        labels,
+        view=view,
         targets=sorted({row.target for row in train if row.target}),
-        training_rows={label: counts[label] for label in model.labels},
+        training_rows={label: counts[label] for label in labels},
         settings=msgspec.convert(vars(settings), Recipe),
         saw_held_out_text=bool(
             settings.unlabelled and settings.unlabelled_held_out and (plan.teachers or plan.is_group)
         ),
+        spellings=spellings_in(train) if settings.committee else {},
     )
+
+
+def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
+    student = plan.config["model"]["students"][name] if plan.is_group else plan.config["model"]["student"]
+    indexers = plan.config["dataset_reader"]["token_indexers"]
+    config = archived_config(plan, student, {"tokens": indexers[name]} if plan.is_group else indexers)
+    reader = DatasetReader.from_params(params(config["dataset_reader"]))
+    model.card = card_for(plan, reader.views[0])
     return Classifier(model, reader).with_student(model.named_students()[name], config=config)
 
 
-def _score_held_out(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
-    """Each part's logits, and the rows scored in a second. Puts the scores on the card.
+def _calibrated(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
+    """The validation rows' logits, and the rows scored in a second.
 
     The temperature is fitted again here, in float32, which validation during training may not have used.
     """
     started = time.perf_counter()
-    logits = {"validation": calibrate(classifier, plan.parts["validation"], plan.settings.wanted_accuracy)}
-    logits |= {
-        name: classifier.logits(rows) for name, rows in plan.parts.items() if name not in ("train", "validation")
-    }
-    speed = sum(map(len, logits.values())) / (time.perf_counter() - started)
-    classifier.card.scores = {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
-    return logits, speed
+    logits = calibrate(classifier, plan.parts["validation"], plan.settings.wanted_accuracy)
+    classifier.card.scores = {"validation": classifier.scores(plan.parts["validation"], logits)}
+    return {"validation": logits}, len(logits) / (time.perf_counter() - started)
+
+
+def _score_other_parts(plan: Plan, classifier: Classifier) -> dict[str, np.ndarray]:
+    """Each part's logits. Puts their scores on the card."""
+    logits = {name: classifier.logits(rows) for name, rows in plan.parts.items() if name not in ("train", "validation")}
+    classifier.card.scores |= {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
+    return logits
 
 
 def _write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], logits: np.ndarray) -> None:
@@ -103,34 +112,59 @@ def _student_scores(best: dict[str, float], name: str) -> dict[str, float]:
 
 
 def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[str, Any]) -> runs.Result:
-    """Writes the archive, the predictions and metrics.json, and returns the run's result."""
+    """Calibrates the student that training kept, and writes it out."""
     names = list(model.named_students())
     classifier = _alone(plan, model, names[model.kept])
-    logits, speed = _score_held_out(plan, classifier)
+    if plan.settings.committee:
+        # Training validated on rows that it also learnt from.
+        metrics = {key: value for key, value in metrics.items() if "validation_" not in key}
+        return write_run(plan, directory, classifier, {}, metrics, **calibrate_by_committee(plan, classifier))
+    logits, speed = _calibrated(plan, classifier)
     if plan.settings.blend:
+        _score_other_parts(plan, classifier)
         classifier = linear.blended(plan, classifier)
         classifier.card.encoder_scores = classifier.card.scores
-        logits, speed = _score_held_out(plan, classifier)
-    for part, own in logits.items():
-        _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
-    classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
-
-    card, teacher = classifier.card, storage.read_json(directory / runs.TEACHER) if plan.teachers else {}
-    scores = {part: dict(own) for part, own in card.scores.items()}
-    for part, error in teacher.get("ece", {}).items():
-        scores[part]["teacher_ece"] = error
-    choice = {"teacher_temperature": teacher.get("temperature"), "temperature": classifier.temperature}
-    if plan.is_group:
-        choice |= {"kept_student": names[model.kept], "kept_view": card.view, "select_on": plan.settings.select_on}
+        logits, speed = _calibrated(plan, classifier)
     # AllenNLP's validation_* are the last checkpoint's. Here they are the archive's, as are the other parts'.
     best = {key.removeprefix("best_"): value for key, value in metrics.items() if key.startswith("best_validation_")}
     metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best
-    metrics |= {f"{part}_{key}": value for part, own in scores.items() for key, value in own.items()}
+    facts: dict[str, Any] = {"rows_per_second": speed}
+    if plan.is_group:
+        choice = {
+            "kept_student": names[model.kept],
+            "kept_view": classifier.card.view,
+            "select_on": plan.settings.select_on,
+        }
+        facts |= choice | {"students": {name: _student_scores(best, name) for name in names}}
+        metrics |= choice
+    return write_run(plan, directory, classifier, logits, metrics, **facts)
+
+
+def write_run(
+    plan: Plan,
+    directory: Path,
+    classifier: Classifier,
+    logits: dict[str, np.ndarray],
+    metrics: dict[str, Any],
+    **facts: Any,
+) -> runs.Result:
+    """Scores a calibrated model on the parts that `logits` lacks, and writes its archive, predictions and metrics.
+
+    Returns the run's result, with `facts` in it.
+    """
+    for part, own in (logits | _score_other_parts(plan, classifier)).items():
+        _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
+    classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
+    teacher = storage.read_json(directory / runs.TEACHER) if plan.teachers else {}
+    scores = {part: dict(own) for part, own in classifier.card.scores.items()}
+    for part, error in teacher.get("ece", {}).items():
+        scores[part]["teacher_ece"] = error
+    choice = {"teacher_temperature": teacher.get("temperature"), "temperature": classifier.temperature}
+    metrics = metrics | {f"{part}_{key}": value for part, own in scores.items() for key, value in own.items()}
     storage.write_json(directory / "metrics.json", metrics | {key: value for key, value in choice.items() if value})
-    stored = msgspec.to_builtins(card) | {"format": runs.FORMAT, "task": vars(plan.task), "test": None, "seconds": 0}
-    stored |= {"parameters": sum(own.numel() for own in classifier.model.parameters()), "rows_per_second": speed}
-    students = {name: _student_scores(best, name) for name in names} if plan.is_group else None
-    return msgspec.convert(stored | choice | scores | {"students": students}, runs.Result)
+    stored = msgspec.to_builtins(classifier.card) | {"format": runs.FORMAT, "task": vars(plan.task), "test": None}
+    stored |= {"parameters": sum(own.numel() for own in classifier.model.parameters()), "seconds": 0}
+    return msgspec.convert(stored | choice | scores | msgspec.to_builtins(facts), runs.Result)
 
 
 def student_archives(plan: Plan, directory: Path) -> list[Path]:

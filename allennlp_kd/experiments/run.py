@@ -14,7 +14,7 @@ from allennlp.models import Model
 
 from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import distributed, preflight
+from allennlp_kd.experiments import distributed, fit, overview, preflight
 from allennlp_kd.experiments.logs import logging_to
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.experiments.publish import publish
@@ -40,6 +40,16 @@ def _train(plan: Plan, config: dict[str, Any], directory: Path) -> tuple[Model, 
     return loop.model, loop.run()
 
 
+def _train_and_publish(plan: Plan, directory: Path, config: dict[str, Any]) -> runs.Result:
+    storage.write_json(directory / "config.json", config)
+    with storage.atomic(directory / "meta.json") as partial:
+        Meta.new().to_file(partial)
+    model, metrics = _train(plan, config, directory)
+    # The trainer refers to itself, and holds the optimiser's state until it is collected.
+    gc.collect()
+    return publish(plan, directory, model, metrics)
+
+
 def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: int = 0) -> runs.Result:
     """Trains in a directory that the caller holds, from its checkpoint if it has one, and returns the result.
 
@@ -47,21 +57,19 @@ def train_run(plan: Plan, directory: Path, label: str = "training", runs_after: 
     """
     if not runs.is_finished(directory):
         started = time.monotonic()
-        config = _config(plan, label, runs_after)
         if not (directory / runs.JOB).is_file():
             storage.write_json(directory / runs.JOB, {"format": runs.FORMAT} | preflight.job(plan, "run"))
         storage.write_json(directory / "settings.json", {"format": runs.FORMAT} | plan.settings.stored())
-        storage.write_json(directory / "config.json", config)
-        with storage.atomic(directory / "meta.json") as partial:
-            Meta.new().to_file(partial)
         with logging_to(directory):
-            model, metrics = _train(plan, config, directory)
-            # The trainer refers to itself, and holds the optimiser's state until it is collected.
-            gc.collect()
-            result = publish(plan, directory, model, metrics)
+            result = (
+                fit.fit_committee(plan, directory)
+                if plan.is_committee
+                else _train_and_publish(plan, directory, _config(plan, label, runs_after))
+            )
         result.seconds = round(time.monotonic() - started, 1)
         storage.write_json(directory / runs.RESULT, result)
     (directory / runs.CHECKPOINT).unlink(missing_ok=True)
+    fit.clear_work(directory)
     return runs.result_of(directory)
 
 
@@ -79,7 +87,7 @@ def train(plan: Plan, directory: Path, recover: bool = False, force: bool = Fals
     preflight.check_effects(plan, None, directory, recover)
     reader = preflight.check_models(plan)
     with runs.locked_for(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
-        preflight.describe(plan, reader)
+        overview.describe(plan, reader, directory)
         if not plan.teachers and not plan.is_group:
             logger.info(
                 "No teacher: training and calibrating generation 0. `allennlp kd-generations` trains a whole chain."

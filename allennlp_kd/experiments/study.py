@@ -107,7 +107,9 @@ def _chains_of(
         preflight.check_names(settings)
         plan = Plan(config, settings, config_files=opened)
         generations = next(
-            n for n in (entry.generations, study.generations, 0 if plan.is_group else 3) if n is not None
+            n
+            for n in (entry.generations, study.generations, 0 if plan.is_group else 1 if plan.is_committee else 3)
+            if n is not None
         )
         variant = [
             value if name == "method" and isinstance(value, str) else f"{name}_{_slug(value)}"

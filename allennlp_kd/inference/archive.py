@@ -108,6 +108,12 @@ def loading(archive: str | Path) -> Iterator[None]:
         raise InputError(f"{archive} is damaged: {str(error).splitlines()[0]}. {WAY_OUT}") from error
 
 
+def save_tensors(state: Any, path: Path) -> None:
+    # Through a Python file, a full disk raises an OSError that says so.
+    with storage.atomic(path) as partial, partial.open("wb") as file:
+        torch.save(state, file)
+
+
 def _pack(folder: Path, path: Path) -> None:
     """The card and config come first, so they can be read without unpacking the weights.
 

@@ -29,8 +29,20 @@ FEW_ROWS = 100
 
 def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Optional[float] = None) -> np.ndarray:
     """Sets the temperature, and on the card the threshold and the known rows. Returns the rows' logits."""
-    logits, gold = classifier.logits(rows), gold_of(rows, classifier.labels)
-    classifier.model.temperature.fill_(fit_temperature(logits, gold))
+    logits = classifier.logits(rows)
+    calibrate_at(fit_temperature(logits, gold_of(rows, classifier.labels)), classifier, rows, logits, wanted_accuracy)
+    return logits
+
+
+def calibrate_at(
+    temperature: float,
+    classifier: Classifier,
+    rows: Sequence[Row],
+    logits: np.ndarray,
+    wanted_accuracy: Optional[float],
+) -> None:
+    gold = gold_of(rows, classifier.labels)
+    classifier.model.temperature.fill_(temperature)
     probabilities = probabilities_at(logits, classifier.temperature)
     known = slice(None, None, len(rows) // (KNOWN_ROWS + 1) + 1)
     card, targets = classifier.card, [row.group for row in rows[known]]
@@ -48,7 +60,6 @@ def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Opti
                 len(rows),
                 wanted_accuracy,
             )
-    return logits
 
 
 def _with_calibration(scores: dict[str, Any], new: dict[str, float]) -> dict[str, Any]:

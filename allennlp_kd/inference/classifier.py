@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
+import torch
 from allennlp.data import Instance
 from allennlp.models import Model
 from allennlp.models.archival import load_archive
@@ -50,7 +51,8 @@ class Classifier(TrainedModel):
         chosen = hardware.choose_device(device)
         if archive.read_card(path) is None:
             raise InputError(f"{path} was not made by allennlp_kd. Name the model.tar.gz of a finished run.")
-        with archive.loading(path):
+        # Building a model draws random weights, which must not move the caller's generator.
+        with archive.loading(path), torch.random.fork_rng(devices=[]):
             loaded = load_archive(archive.locate(path))
         config = loaded.config.as_dict(quiet=True)
         return cls(

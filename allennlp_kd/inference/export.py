@@ -29,6 +29,9 @@ def _notes(classifier: Classifier) -> list[str]:
         steps.append("cleaned of links and emoji, lower-cased, with hashtags split")
     produce = "`allennlp kd-delex FILE --archive model.tar.gz` produces it."
     notes = [f"This model needs input that is {' and '.join(steps)}. {produce}"] if steps else []
+    if (indexer := classifier.reader.pair_indexer) and (indexer.hypothesis or indexer.swapped):
+        first, second = indexer.as_given(*(f"<{name}>" for name in classifier.layout.names))
+        notes.append(f"This model reads the pair {_code(first)}, {_code(second)}.")
     if isinstance(classifier.model.student, Blend):
         notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
         if "calibration" in card.scores and not card.encoder_temperature:
@@ -48,6 +51,9 @@ def _code(text: Any) -> str:
 def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], temperature: float, folder: Path) -> str:
     card, (first, second) = classifier.card, classifier.reader.layout.names
     example = {"text": f"the {first}"} | ({"text_pair": f"the {second}"} if card.targets or first == "claim" else {})
+    if (indexer := classifier.reader.pair_indexer) and (indexer.hypothesis or indexer.swapped):
+        texts = indexer.as_given(example["text"], example.get("text_pair", ""))
+        example = dict(zip(("text", "text_pair"), texts, strict=True))
     names = list(dict.fromkeys(name for own in scores.values() for name in own))
     table = [["", *scores], ["---"] * (len(scores) + 1)]
     table += [[_code(name), *(f"{own[name]:.3f}" if name in own else "" for own in scores.values())] for name in names]
@@ -83,6 +89,11 @@ def export(archive: str, folder: Path) -> list[str]:
     if isinstance(student, Blend):
         student, temperature = student.encoder, card.encoder_temperature or float(student.temperatures[0])
     indexer = classifier.reader.pair_indexer
+    if card.out_of_fold:
+        raise InputError(
+            f"{archive} holds a committee, which transformers cannot run. Export its student, which kd-fit trains "
+            "if it is given --unlabelled FILE or --set keep=student."
+        )
     if not isinstance(student, TransformerPair) or indexer is None:
         raise InputError(
             f"{archive} holds a {type(student).__name__} model, which transformers cannot run. Use allennlp "
@@ -92,6 +103,8 @@ def export(archive: str, folder: Path) -> list[str]:
     with torch.no_grad():
         for parameter in output_layer(model).parameters():
             parameter /= temperature
+    spelt = list(map(str, classifier.spelt_labels))
+    model.config.id2label, model.config.label2id = dict(enumerate(spelt)), {name: i for i, name in enumerate(spelt)}
     model.config.architectures = [type(model).__name__]
     indexer.tokenizer.model_max_length = indexer.max_length
     folder = folder.resolve()

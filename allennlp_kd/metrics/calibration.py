@@ -95,3 +95,9 @@ def mixture_logits(members: Sequence[np.ndarray], weights: Optional[Sequence[flo
     """The logarithm of the weighted mean of several models' probabilities, given their logits."""
     logs = log_softmax(np.asarray(members, dtype=np.float64), axis=2)
     return logsumexp(logs, axis=0, b=np.reshape(weights or 1 / len(members), (-1, 1, 1)))
+
+
+def drawn_labels(probabilities: np.ndarray, copies: int) -> np.ndarray:
+    """(copies, rows): labels that come in each row's own proportions, so that scores on them are expected scores."""
+    quantiles = (np.arange(copies)[:, None] + np.random.default_rng(0).random(len(probabilities))) / copies
+    return (quantiles[..., None] > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+from scipy import stats
 
 from allennlp_kd.metrics.calibration import ece, log_loss, probabilities_at
 from allennlp_kd.metrics.classification import f1_by_label, fnc_score
@@ -25,10 +26,13 @@ class Task:
         """The score by which generations are compared."""
         return "f_micro" if self.kind == "stance" else "macro_f1"
 
-    def f_avg(self, gold: np.ndarray, predicted: np.ndarray) -> float:
+    @property
+    def averaged(self) -> Sequence[str]:
         stances = ("favor", "against")
-        scored = self.scored_labels or (stances if set(stances) <= set(self.labels) else self.labels)
-        return float(f1_by_label(gold, predicted, len(self.labels))[[self.labels.index(x) for x in scored]].mean())
+        return self.scored_labels or (stances if set(stances) <= set(self.labels) else self.labels)
+
+    def f_avg(self, gold: np.ndarray, predicted: np.ndarray) -> float:
+        return float(f1_by_label(gold, predicted, len(self.labels))[list(map(self.labels.index, self.averaged))].mean())
 
     def headline_score(self, gold: np.ndarray, predicted: np.ndarray) -> float:
         if self.kind == "stance":
@@ -64,3 +68,21 @@ class Task:
             "ece_raw": ece(probabilities_at(logits), gold),
             "loss": log_loss(logits, gold),
         }
+
+    def interval(self, gold: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
+        """The headline score's 95% interval, by a bootstrap over rows."""
+        found = stats.bootstrap(
+            (gold, predicted),
+            self.headline_score,
+            n_resamples=1000,
+            batch=1,
+            paired=True,
+            method="percentile",
+            random_state=0,
+        )
+        return float(found.confidence_interval.low), float(found.confidence_interval.high)
+
+    @property
+    def definition(self) -> str:
+        """The headline score in words."""
+        return f"the mean F1 of {', '.join(self.averaged if self.kind == 'stance' else self.labels)}"

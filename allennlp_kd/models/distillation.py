@@ -18,6 +18,8 @@ class Distillation(CalibratedModel):
     λ falls linearly from 1 to 0 over training, unless `teacher_weight` fixes it. Unlabelled rows learn from
     the teacher alone, at full weight throughout. The teacher is no part of this model: the `calibration`
     callback puts its logits into the training rows, and without them the loss is plain cross-entropy.
+
+    A batch's labelled rows together count as much as its unlabelled ones, unless `rows_count_alike`.
     """
 
     def __init__(
@@ -26,12 +28,13 @@ class Distillation(CalibratedModel):
         student: Model,
         method: Optional[DistillationLoss] = None,
         teacher_weight: Optional[float] = None,
+        rows_count_alike: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
         self.student = student
         self.method = method or Calibrated()
-        self.teacher_weight = teacher_weight
+        self.teacher_weight, self.rows_count_alike = teacher_weight, rows_count_alike
 
     def named_students(self) -> dict[str, Model]:
         return {"student": self.student}
@@ -46,8 +49,9 @@ class Distillation(CalibratedModel):
         by_row = self.method(student, teacher_logits, self.method.temperature_rule(teacher_logits))
         soft, unlabelled = mean_over(by_row, labelled), mean_over(by_row, ~labelled)
         weight = 1 - self.progress if self.teacher_weight is None else self.teacher_weight
+        shares = (labelled.float().mean(), (~labelled).float().mean()) if self.rows_count_alike else (1, 1)
         return {
-            "loss": (1 - weight) * hard + weight * soft + unlabelled,
+            "loss": shares[0] * ((1 - weight) * hard + weight * soft) + shares[1] * unlabelled,
             "label_loss": hard,
             "teacher_loss": soft,
             "unlabelled_loss": unlabelled,

@@ -1,6 +1,6 @@
 """The same arithmetic as Hugging Face's forward pass, with less of it. The weights stay the encoder's own."""
 
-from typing import Any
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 import torch
@@ -33,24 +33,66 @@ def use_fast_dropout(model: torch.nn.Module) -> None:
 
 
 def supports(config: Any) -> bool:
+    if config.model_type == "deberta-v2":
+        # Version 3's layout. Others add a convolution, or project the positions with weights of their own.
+        usual = getattr(config, "share_att_key", False) and not getattr(config, "conv_kernel_size", 0)
+        return usual and config.relative_attention and set(config.pos_att_type or ()) == {"c2p", "p2c"}
     absolute = getattr(config, "position_embedding_type", "absolute") == "absolute"
     return config.model_type in FAST_MODEL_TYPES and absolute and not getattr(config, "is_decoder", False)
 
 
+class Distances(NamedTuple):
+    """DeBERTa's relative positions, cut to those that occur in a batch. Hugging Face works out all 512."""
+
+    embeddings: torch.Tensor
+    """(distances, hidden)"""
+    index: torch.Tensor
+    """(positions, positions): the embedding of each query's distance from each key."""
+
+    @classmethod
+    def of(cls, encoder: Any, padded: torch.Tensor) -> "Distances":
+        embeddings = encoder.get_rel_embedding()
+        index = (encoder.get_rel_pos(padded)[0] + len(embeddings) // 2).clamp(0, len(embeddings) - 1)
+        return cls(embeddings[index.min() : index.max() + 1], index - index.min())
+
+    def scores(self, attention: Any, query: torch.Tensor, key: torch.Tensor) -> torch.Tensor:
+        """Content to position, plus position to content. Takes (rows, heads, positions, size)."""
+        index, embeddings = self.index[: query.size(2)], attention.pos_dropout(self.embeddings)
+
+        def against(content: torch.Tensor, projection: Any, index: torch.Tensor) -> torch.Tensor:
+            positions = projection(embeddings).unflatten(-1, (attention.num_attention_heads, -1))
+            return torch.einsum("rhps,dhs->rhpd", content, positions).gather(
+                -1, index.expand(*content.shape[:2], -1, -1)
+            )
+
+        return against(query, attention.key_proj, index) + against(key, attention.query_proj, index.T).transpose(-1, -2)
+
+
 def _attend(
-    attention: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor
+    attention: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor,
+    distances: Optional[Distances],
 ) -> torch.Tensor:
     """Takes and returns (rows, positions, hidden)."""
     query, key, value = (
         x.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2) for x in (query, key, value)
     )
-    if attention.training or query.dtype == torch.bfloat16 or not hasattr(functional, "scaled_dot_product_attention"):
-        # On a CPU the fused kernel has no dropout, and is the slower of the two in bf16.
-        scores = (query * query.size(-1) ** -0.5) @ key.transpose(-1, -2)
+    # On a CPU the fused kernel has no dropout, and is the slower of the two in bf16.
+    fused = hasattr(functional, "scaled_dot_product_attention") and not attention.training
+    if fused and query.dtype != torch.bfloat16 and distances is None:
+        context = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+    else:
+        if distances is None:
+            scores = (query * query.size(-1) ** -0.5) @ key.transpose(-1, -2)
+        else:
+            scores = (query @ key.transpose(-1, -2) + distances.scores(attention, query, key)) * (
+                3 * query.size(-1)
+            ) ** -0.5
         scores += torch.zeros_like(mask, dtype=scores.dtype).masked_fill(~mask, -torch.inf)[:, None, None]
         context = attention.dropout(scores.softmax(-1)) @ value
-    else:
-        context = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
     return context.transpose(1, 2).flatten(2)
 
 
@@ -76,17 +118,22 @@ def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mas
     def packed(padded: torch.Tensor) -> torch.Tensor:
         return padded.flatten(0, 1).index_select(0, real)
 
-    hidden = packed(embedded)
+    hidden, kind = packed(embedded), classifier.config.model_type
+    distances = Distances.of(base.encoder, embedded) if kind == "deberta-v2" else None
     for layer in base.encoder.layer:
         attention = layer.attention.self
-        key, value = padded(attention.key(hidden)), padded(attention.value(hidden))
+        to_query, to_key, to_value = (
+            getattr(attention, name + ("_proj" if distances else "")) for name in ("query", "key", "value")
+        )
+        key, value = padded(to_key(hidden)), padded(to_value(hidden))
         if layer is base.encoder.layer[-1]:
             hidden = hidden.index_select(0, lengths.cumsum(0) - lengths)
-            context = _attend(attention, attention.query(hidden)[:, None], key, value, mask)[:, 0]
+            context = _attend(attention, to_query(hidden)[:, None], key, value, mask, distances)[:, 0]
         else:
-            context = packed(_attend(attention, padded(attention.query(hidden)), key, value, mask))
+            context = packed(_attend(attention, padded(to_query(hidden)), key, value, mask, distances))
         hidden = layer.attention.output(context, hidden)
         hidden = layer.output(layer.intermediate(hidden), hidden)
-    if classifier.config.model_type == "bert":
-        return classifier.classifier(classifier.dropout(base.pooler(hidden[:, None])))
+    if kind in ("bert", "deberta-v2"):
+        pooler = base.pooler if kind == "bert" else classifier.pooler
+        return classifier.classifier(classifier.dropout(pooler(hidden[:, None])))
     return classifier.classifier(hidden[:, None])

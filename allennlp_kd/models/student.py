@@ -24,7 +24,8 @@ class Student(Model):
     """
 
     reads = "pair"
-    """What the configs give it: the `pair` as word pieces, those with their `sides`, or only the raw `rows`."""
+    """What the configs give it: the `pair` as word pieces, those with their `sides`, a text and a `hypothesis`, or
+    only the raw `rows`."""
 
     def prepare(self, batches: Iterable[LabelledBatch]) -> None:
         """May look at the labelled training rows once, before the first step."""
@@ -39,6 +40,12 @@ class Student(Model):
 
 def labels_of(vocab: Vocabulary) -> list[str]:
     return [vocab.get_token_from_index(i, "labels") for i in range(vocab.get_vocab_size("labels"))]
+
+
+def learnt_state(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """A copy of all that training can change, without the frozen parameters."""
+    frozen = {name for name, own in model.named_parameters() if not own.requires_grad}
+    return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items() if name not in frozen}
 
 
 def only(tokens: TextFieldTensors) -> dict[str, torch.Tensor]:

@@ -22,6 +22,22 @@ def encoder_inputs(transformer: Any, tensors: dict[str, torch.Tensor]) -> dict[s
     return inputs
 
 
+def freeze(transformer: Any, encoder: str, embeddings: bool, layers: int) -> None:
+    if embeddings or layers:
+        getattr(transformer.base_model, "embeddings", transformer.get_input_embeddings()).requires_grad_(False)
+    if layers:
+        stack = next(module for module in transformer.modules() if isinstance(module, torch.nn.ModuleList))
+        if layers > len(stack):
+            raise InputError(f"{encoder} has {len(stack)} layers. Set frozen_layers to that or fewer.")
+        stack[:layers].requires_grad_(False)
+
+
+def operations_per_piece(model: torch.nn.Module) -> tuple[float, float]:
+    """About how many it takes to read one word piece, and how many more to learn from it."""
+    weights = [module.weight for module in model.modules() if isinstance(module, torch.nn.Linear)]
+    return 2.0 * sum(own.numel() for own in weights), 4.0 * sum(own.numel() for own in weights if own.requires_grad)
+
+
 def classifier_logits(transformer: Any, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
     """For each row of a padded batch, what a Hugging Face classifier gives for that row alone."""
     inputs, config, mask = encoder_inputs(transformer, tensors), transformer.config, tensors["mask"]
@@ -64,17 +80,27 @@ class TransformerPair(Student):
     ) -> None:
         super().__init__(vocab, serialization_dir=serialization_dir, **kwargs)
         self.transformer, self.head = checkpoints.load_classifier(encoder, labels_of(vocab), serialization_dir)
-        if freeze_embeddings or frozen_layers:
-            embeddings = getattr(self.transformer.base_model, "embeddings", self.transformer.get_input_embeddings())
-            embeddings.requires_grad_(False)
-        if frozen_layers:
-            layers = next(module for module in self.transformer.modules() if isinstance(module, torch.nn.ModuleList))
-            if frozen_layers > len(layers):
-                raise InputError(f"{encoder} has {len(layers)} layers. Set frozen_layers to that or fewer.")
-            layers[:frozen_layers].requires_grad_(False)
+        freeze(self.transformer, encoder, freeze_embeddings, frozen_layers)
 
     def save(self, folder: Path) -> None:
         self.transformer.config.save_pretrained(str(folder / pretrained.ARCHIVED))
 
     def forward(self, tokens: TextFieldTensors) -> dict[str, torch.Tensor]:
         return {"logits": classifier_logits(self.transformer, only(tokens))}
+
+
+@Model.register("entailment_pair")
+class EntailmentPair(TransformerPair):
+    """Registered as `entailment_pair`. For an encoder that was trained for entailment, which it is given as it was
+    then: a text and a hypothesis about its target, or the evidence and then the claim."""
+
+    reads = "hypothesis"
+
+    def __init__(
+        self, vocab: Vocabulary, encoder: str, frozen_layers: int = 0, serialization_dir: Optional[str] = None
+    ) -> None:
+        super().__init__(vocab, encoder, True, frozen_layers, serialization_dir)
+        # DeBERTa's layers share their positions. If those learnt, the frozen layers would need a backward pass.
+        for name, parameter in self.named_parameters():
+            if ".encoder.rel_embeddings." in name or ".encoder.LayerNorm." in name:
+                parameter.requires_grad_(False)

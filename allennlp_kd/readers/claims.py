@@ -39,11 +39,12 @@ class FeverReader(PairReader):
         evidence_sentences: int = 2,
         tagging: Optional[dict[str, Any]] = None,
         serialization_dir: Optional[str] = None,
+        carried: Optional[list[str]] = None,
     ) -> None:
         if evidence not in EVIDENCE_RULES:
             raise InputError(f"There is no evidence rule {evidence!r}. {suggestion(evidence, EVIDENCE_RULES)}")
         super().__init__(
-            ClaimLayout(tuple((columns or {}).items()), encoding, bodies, wiki),
+            ClaimLayout(tuple((columns or {}).items()), encoding, bodies, wiki, carried=tuple(carried or ())),
             LabelSet(tuple(labels or self.default_labels)),
             token_indexers,
             tagging,

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from allennlp.data import Token, TokenIndexer, Vocabulary
 
+from allennlp_kd.data.hypotheses import filled
 from allennlp_kd.delex.pretrained import quietly
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.segments import text_of
@@ -23,21 +24,36 @@ class PairIndexer(TokenIndexer):
     The longer side is cut first, so a target or a claim survives a long text. The keys `token_ids`,
     `type_ids` and `mask` are those of AllenNLP's `pretrained_transformer` embedder. With `sides`, a key of
     that name tells the texts apart for models that read them separately.
+
+    For entailment models, the second text is put into a `hypothesis` in place of {target}, or the two are `swapped`.
     """
 
     def __init__(
-        self, encoder: str, max_length: int = 128, sides: bool = False, serialization_dir: Optional[str] = None
+        self,
+        encoder: str,
+        max_length: int = 128,
+        sides: bool = False,
+        serialization_dir: Optional[str] = None,
+        hypothesis: Optional[str] = None,
+        swapped: bool = False,
     ) -> None:
         super().__init__()
         self.tokenizer = pretrained.load_tokenizer(pretrained.archived(serialization_dir) or encoder)
         self.max_length = max_length
-        self.sides = sides
+        self.sides, self.hypothesis, self.swapped = sides, hypothesis, swapped
         self._padding_id = self.tokenizer.pad_token_id or 0
 
     def save(self, folder: Path) -> None:
         pretrained.save_tokenizer(self.tokenizer, folder / pretrained.ARCHIVED)
 
+    def as_given(self, first: str, second: str) -> tuple[str, str]:
+        """The two texts as the tokenizer gets them."""
+        return (
+            (second, first) if self.swapped else (first, filled(self.hypothesis, second) if self.hypothesis else second)
+        )
+
     def _encode(self, first: str, second: str, **options: Any) -> Any:
+        first, second = self.as_given(first, second)
         # A tokenizer written in Python, such as BERTweet's, warns of every pair that it cuts.
         with nullcontext() if self.tokenizer.is_fast else quietly():
             return self.tokenizer(first, second or None, return_attention_mask=False, verbose=False, **options)

@@ -32,20 +32,28 @@ class Selection:
     target_validation: Optional[str] = None
     target_test: Optional[str] = None
     hearsay: Optional[float] = None
+    out_of_fold: bool = False
+    """For a committee: every labelled row trains and, out of fold, validates. Rows without a label are passed over."""
 
     def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet) -> dict[str, list[Row]]:
         """Each part's rows, with their labels resolved. `read(path, part)` gives a file's rows."""
-        train = _resolved(read(self.train, "train"), labels, self.train)
+        given = read(self.train, "train")
+        train = _resolved([row for row in given if row.label] if self.out_of_fold else given, labels, self.train)
         held_out: dict[str, list[Row]] = {}
         if self.test == "split":
             train, held_out["test"] = self._split(train, TEST_SHARE, "test")
         if self.validation in (None, "split"):
-            train, held_out["validation"] = self._split(train, VALIDATION_SHARE, "validation")
+            if not self.out_of_fold:
+                train, held_out["validation"] = self._split(train, VALIDATION_SHARE, "validation")
+        elif self.out_of_fold:
+            train += _resolved(read(str(self.validation), "validation"), labels, str(self.validation))
         if self.hearsay:
             train = with_hearsay(train, labels, self.hearsay, self.seed)
         self._require_every_label(train, labels, f"{self.train} has no training row")
         parts = {"train": sample(train, self.max_instances, self.seed, self.balance)}
         self._require_every_label(parts["train"], labels, f"max_instances={self.max_instances} leaves no row")
+        if self.out_of_fold:
+            held_out["validation"] = parts["train"]
 
         for name, path, size in (
             ("validation", self.validation, self.max_validation_instances),
@@ -92,11 +100,11 @@ def _resolved(rows: Sequence[Row], labels: LabelSet, path: str) -> list[Row]:
     return kept
 
 
-def overlap(parts: Mapping[str, Sequence[Row]]) -> dict[str, int]:
+def overlap(parts: Mapping[str, Sequence[Row]], out_of_fold: bool = False) -> dict[str, int]:
     """How many rows of each held-out part have both texts of a training row."""
     seen = {(text_key(row.first), row.second) for row in parts["train"]}
     return {
         name: sum((text_key(row.first), row.second) in seen for row in rows)
         for name, rows in parts.items()
-        if name != "train"
+        if name != "train" and (name != "validation" or not out_of_fold)
     }

@@ -35,10 +35,13 @@ class StanceReader(PairReader):
         uses_target: Optional[bool] = None,
         tagging: Optional[dict[str, Any]] = None,
         serialization_dir: Optional[str] = None,
+        carried: Optional[list[str]] = None,
     ) -> None:
         names = tuple(labels or self.default_labels)
         super().__init__(
-            StanceLayout(tuple((columns or {}).items()), encoding, clean, bool(uses_target)),
+            StanceLayout(
+                tuple((columns or {}).items()), encoding, clean, bool(uses_target), carried=tuple(carried or ())
+            ),
             LabelSet(names, tuple(label for label in self.ignored_labels if label not in names)),
             token_indexers,
             tagging,

@@ -45,14 +45,14 @@ def _rival(data: DataSet, method: Method) -> tuple[str, dict[int, Run]]:
 
 
 def compare(data: DataSet, method: Method) -> Optional[Comparison]:
-    """None without test rows, or without a rival that shares a seed."""
+    """None without test rows, without a rival that shares a seed, or if it kept that very rival."""
     part, (rival, by_seed) = data.claim_part, _rival(data, method)
     pairs = [
         (replicate.kept, by_seed[replicate.settings.seed])
         for replicate in method.replicates
         if replicate.settings.seed in by_seed
     ]
-    if not part or not pairs:
+    if not part or all(ours is theirs for ours, theirs in pairs):
         return None
     ours, theirs = ([run.result.scores[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
     our_labels, their_labels = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
@@ -104,18 +104,28 @@ def finding(data: DataSet, method: Method, comparison: Optional[Comparison], alo
         )
     score = float(np.mean(method.scores(part, metric))) if comparison is None else comparison.ours
     opening = f"On {'the other domain’s ' if part == 'target_test' else ''}test rows its {metric} is {100 * score:.1f}"
-    if comparison is None:
+    if (
+        len(method.first.generations) > 1
+        and not any(replicate.best for replicate in method.replicates)
+        and not comparison
+    ):
+        sentences.append(f"{opening}. No student beat generation 0, so distillation gained nothing here.")
+    elif comparison is None:
         sentences.append(
             f"{opening}." + (" Report it together with a baseline run to see how much it gains." if alone else "")
         )
-    elif comparison.rival == "generation 0" and not any(replicate.best for replicate in method.replicates):
-        sentences.append(f"{opening}. No student beat generation 0, so distillation gained nothing here.")
     else:
         gain = 100 * (comparison.ours - comparison.theirs)
         direction = "above" if gain >= 0 else "below"
         sentences.append(f"{opening}: {abs(gain):.1f} points {direction} {comparison.rival}. {_verdict(comparison)}")
-    if data.linear and part in data.linear:
+    if data.linear and part in data.linear and names.LINEAR not in method.first.kind.split(" + "):
         sentences.append(f"The linear baseline scores {100 * data.linear[part][metric]:.1f}.")
     if any(replicate.kept.result.saw_held_out_text for replicate in method.replicates):
         sentences.append("Training was allowed to see validation and test text, without labels.")
     return " ".join(sentences)
+
+
+def calibration_caveat(method: Method) -> str:
+    """A sentence if the temperature made test ECE worse by a visible amount, or else nothing."""
+    fitted, raw = (100 * float(np.mean(method.scores("test", name) or [0])) for name in ("ece", "ece_raw"))
+    return f" Calibration made the test ECE worse: {fitted:.1f}, from {raw:.1f} without it." * (fitted - raw >= 0.1)

@@ -12,8 +12,8 @@ import jinja2
 from allennlp_kd import __version__, storage
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.calibration import probabilities_at
-from allennlp_kd.report import figures, score_tables, stored_runs
-from allennlp_kd.report.comparisons import Comparison, compare, finding
+from allennlp_kd.report import committee, figures, score_tables, stored_runs
+from allennlp_kd.report.comparisons import Comparison, calibration_caveat, compare, finding
 from allennlp_kd.report.figures import Figure
 from allennlp_kd.report.formats import Table
 from allennlp_kd.report.score_tables import rows_called
@@ -26,6 +26,7 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     figures: Sequence[Optional[Figure]] = ()
     introduction: str = ""
+    lines: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.tables = [table for table in self.tables if table.rows]
@@ -55,10 +56,14 @@ def _student_curves(data: DataSet) -> Iterator[Figure]:
 def _calibration(data: DataSet, replicate: stored_runs.Replicate) -> Iterator[Figure]:
     for part in data.shown_parts:
         rows, domain = (
-            replicate.kept.predictions(part),
-            "Target domain" if part.startswith("target") else "Kept model",
+            replicate.scored_on(part).predictions(part),
+            "Target domain"
+            if part.startswith("target")
+            else "Kept model"
+            if replicate.scored_on(part) is replicate.kept
+            else "Committee",
         )
-        calibrated = f"{domain} at T = {replicate.kept.result.temperature:.2f}"
+        calibrated = f"{domain} at T = {replicate.scored_on(part).result.temperature:.2f}"
         yield figures.reliability_diagram(
             f"raw_{part}", f"{domain}, uncalibrated", probabilities_at(rows.logits), rows.gold
         )
@@ -68,10 +73,25 @@ def _calibration(data: DataSet, replicate: stored_runs.Replicate) -> Iterator[Fi
 def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]:
     method = data.featured
     replicate, first_part, last_part = method.first, data.shown_parts[0], data.shown_parts[-1]
-    rows = replicate.kept.predictions(last_part)
+    rows = replicate.scored_on(last_part).predictions(last_part)
     one_model = f"{method.name}, the best method on validation rows, seed {replicate.settings.seed}"
+    if replicate.settings.committee:
+        one_model = (
+            "The committee, out of fold"
+            if replicate.scored_on(last_part) is replicate.generations[0] and last_part == "validation"
+            else f"The kept model of {method.name}"
+        )
     scores = [score_tables.scores(data, part) for part in data.shown_parts]
+    of_committee = []
+    if replicate.settings.committee:
+        of_committee = [
+            committee.headline_scores(data, replicate),
+            committee.members(data, replicate),
+            committee.students(replicate),
+        ]
     sections = [
+        Section("The committee", of_committee),
+        Section("Rows", lines=replicate.overview),
         Section(
             "Scores",
             [
@@ -104,13 +124,19 @@ def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]
             f"{one_model}, on {rows_called(last_part)}.",
         ),
     ]
-    return [section for section in sections if section.tables or section.drawn]
+    return [section for section in sections if section.tables or section.drawn or section.lines]
 
 
 def _findings(data: DataSet, comparisons: Sequence[Comparison]) -> Iterator[str]:
     """Of the best method on validation rows; and if that is a baseline, of the best that has one to beat."""
     own = next((comparison for comparison in comparisons if comparison.method is data.featured), None)
-    yield finding(data, data.featured, own, alone=not comparisons)
+    if data.featured.first.settings.committee:
+        several = f"{data.name}, {data.featured.name}, first seed: " * (
+            len(data.featured.replicates) + len(data.methods) > 2
+        )
+        yield several + committee.finding(data, data.featured.first) + calibration_caveat(data.featured)
+    else:
+        yield finding(data, data.featured, own, alone=not comparisons) + calibration_caveat(data.featured)
     if comparisons and not own:
         best = max(
             comparisons, key=lambda c: sum(c.method.scores("validation", data.task.headline)) / len(c.method.replicates)

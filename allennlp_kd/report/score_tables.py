@@ -29,7 +29,7 @@ def rows_called(part: str) -> str:
 
 def _trivial(data: DataSet, part: str) -> dict[str, float]:
     """Always the label that is commonest among these very rows: the best that any constant answer can do."""
-    rows = data.methods[0].first.kept.predictions(part)
+    rows = data.methods[0].first.scored_on(part).predictions(part)
     constant = np.full_like(rows.gold, np.bincount(rows.gold).argmax())
     return data.task.label_scores(rows.gold, constant, [record.get("target") for record in rows.records])
 
@@ -62,14 +62,17 @@ def scores(data: DataSet, part: str) -> Table:
         replicate = method.first
         if len(replicate.generations) > 1 and 0 in replicate.generations:
             kind = names.method_name(replicate.settings, has_students=False)
-            first = trained(f"Generation 0 of {method.name}" if shown else "Generation 0", kind, method, 0)
+            name = "Committee" if replicate.settings.committee else "Generation 0"
+            first = trained(f"{name} of {method.name}" if shown else name, kind, method, 0)
             if first[1:] not in shown:
                 shown.append(first[1:])
                 rows.append(first)
         rows.append(trained(method.name, replicate.kind, method))
     headers = ["method", "seeds", *metrics, f"paper's {metrics[0]}"]
     note = "ECE is at the model's own temperature, and ece_raw at 1; lower is better."
-    if part.endswith("validation"):
+    if part == "validation" and data.featured.first.settings.committee:
+        note += " A committee's scores are out of fold, and its student's are estimated from them."
+    elif part.endswith("validation"):
         note += " Validation rows chose and calibrated the models, so these scores are optimistic."
     if stance and not data.linear:
         note += " kd-generations adds a linear baseline, which often matches small encoders."

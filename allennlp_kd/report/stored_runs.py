@@ -74,6 +74,20 @@ class Replicate:
     best: int
     name: Optional[str] = None
 
+    @cached_property
+    def linear(self) -> Optional[dict[str, Any]]:
+        """The n-gram model's scores on the same rows."""
+        return storage.read_json(self.directory / runs.LINEAR) if (self.directory / runs.LINEAR).is_file() else None
+
+    @property
+    def overview(self) -> list[str]:
+        """What was read. Earlier releases did not keep it."""
+        return storage.read_json(self.directory / runs.ROWS)["lines"] if (self.directory / runs.ROWS).is_file() else []
+
+    def scored_on(self, part: str) -> Run:
+        """The kept run, unless that is a committee's student, which has no validation rows of its own."""
+        return self.generations[0] if self.settings.committee and part == "validation" else self.kept
+
     @property
     def kept(self) -> Run:
         return self.generations[self.best]
@@ -136,8 +150,7 @@ class DataSet:
 
     @property
     def linear(self) -> Optional[dict[str, Any]]:
-        paths = (replicate.directory / runs.LINEAR for method in self.methods for replicate in method.replicates)
-        return next((storage.read_json(path) for path in paths if path.is_file()), None)
+        return next((own.linear for method in self.methods for own in method.replicates if own.linear), None)
 
 
 def _replicates_in(directory: Path, unfinished: list[str], name: Optional[str] = None) -> Iterator[Replicate]:

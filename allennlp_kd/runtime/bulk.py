@@ -48,14 +48,17 @@ def with_targets(read: Callable[[Layout], Records], layout: Layout, targets: Seq
             yield record | {"target": target}, layout.with_target(row, target)
 
 
-def _given_priors(priors: Any, labels: Sequence[str]) -> Optional[np.ndarray]:
-    """The shares of a dictionary or a pandas Series, in the order of `labels`."""
+def _given_priors(priors: Any, model: TrainedModel) -> Optional[np.ndarray]:
+    """The shares of a dictionary or a pandas Series, in the order of the model's labels."""
+    labels = model.labels
+    names = {str(spelt).lower(): label for spelt, label in zip(model.spelt_labels, labels, strict=True)}
     if priors is None or (isinstance(priors, str) and priors in ("", ESTIMATE)):
         return None
     try:
         priors = {str(label).strip().lower(): float(share) for label, share in priors.items()}
     except (AttributeError, TypeError, ValueError):
         raise InputError(f"The priors are {priors!r:.80}. Give {ESTIMATE!r}, or each label's share by name.") from None
+    priors = {names.get(label, label): share for label, share in priors.items()}
     for label in priors:
         if label not in labels:
             raise InputError(f"The priors name {label!r}, which is no label of this model. {suggestion(label, labels)}")
@@ -72,7 +75,7 @@ class Predictions:
     """
 
     def __init__(self, model: TrainedModel, records: Records, priors: Priors = None) -> None:
-        given, self.model = _given_priors(priors, model.labels), model
+        given, self.model = _given_priors(priors, model), model
         self._spool, self._chunks = tempfile.TemporaryFile(), 0  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         positions: dict[Optional[str], int] = {}
@@ -125,14 +128,20 @@ class Predictions:
 
     def table(self) -> Iterator[dict[str, Any]]:
         """The user's records, with the prediction's columns added."""
-        names = ["label", "confidence", "abstain", "evidence_used", *(f"probability_{x}" for x in self.model.labels)]
+        names = [
+            "label",
+            "confidence",
+            "abstain",
+            "evidence_used",
+            *(f"probability_{x}" for x in self.model.spelt_labels),
+        ]
         headers = {name: self._free_header(name) for name in names}
         for record, prediction in self:
             prediction |= {f"probability_{label}": value for label, value in prediction["probabilities"].items()}
             yield record | {headers[name]: prediction[name] for name in names if name in prediction}
 
     def shares(self) -> Iterator[dict[str, Any]]:
-        labels, known = self.model.labels, self.model.card.known_rows
+        labels, known = self.model.spelt_labels, self.model.card.known_rows
         gold, probabilities = np.array(known.gold), np.array(known.probabilities)
         for position, target in enumerate(self._targets):
             own = np.array([other == target for other in known.targets])

@@ -1,10 +1,12 @@
 """The card, kd.json: what is known of a model beyond its weights."""
 
-from typing import Optional
+import hashlib
+from typing import Any, Optional
 
 from msgspec import Struct, field
 
 from allennlp_kd import __version__
+from allennlp_kd.data.rows import Row
 from allennlp_kd.runs import Abstention, Scores
 
 CARD_FORMAT = 1
@@ -47,3 +49,11 @@ class Card(Struct):
     encoder_scores: Optional[dict[str, Scores]] = None
     """Of a blend's encoder alone, which is what is exported. It has its own temperature once it is recalibrated."""
     encoder_temperature: Optional[float] = None
+    spellings: dict[str, Any] = {}
+    """How predictions give each label, where that is not by its lower-case name."""
+    out_of_fold: dict[str, list[float]] = {}
+    """A committee's logits for its training rows, by `row_key`, from members that had not seen them."""
+
+
+def row_key(row: Row) -> str:
+    return hashlib.sha256(f"{row.first}\t{row.second}".encode()).hexdigest()[:16]

@@ -8,7 +8,7 @@ import numpy as np
 
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
-from allennlp_kd.runtime.card import Card
+from allennlp_kd.runtime.card import Card, row_key
 from allennlp_kd.runtime.scorer import Scorer
 
 logger = logging.getLogger(__name__)
@@ -30,6 +30,14 @@ class TrainedModel(Scorer):
     def labels(self) -> list[str]:
         return self.card.labels
 
+    @property
+    def spelt_labels(self) -> list[Any]:
+        """As predictions give them."""
+        return [self.card.spellings.get(label, label) for label in self.labels]
+
+    def out_of_fold(self, row: Row) -> Optional[list[float]]:
+        return self.card.out_of_fold.get(row_key(self.layout.as_read(row))) if self.card.out_of_fold else None
+
     def evidence_used(self, row: Row) -> Optional[Sequence[str]]:
         """The sentences that are read, if the evidence is cut."""
         raise NotImplementedError
@@ -48,9 +56,9 @@ class TrainedModel(Scorer):
     def describe(self, row: Row, probabilities: np.ndarray, evidence_used: Optional[Sequence[str]]) -> dict[str, Any]:
         """One row's probabilities as a prediction."""
         prediction: dict[str, Any] = {} if row.id is None else {"id": row.id}
-        prediction["label"] = self.labels[int(probabilities.argmax())]
+        prediction["label"] = self.spelt_labels[int(probabilities.argmax())]
         prediction["confidence"] = float(probabilities.max())
-        prediction["probabilities"] = dict(zip(self.labels, probabilities.tolist(), strict=True))
+        prediction["probabilities"] = dict(zip(map(str, self.spelt_labels), probabilities.tolist(), strict=True))
         if abstention := self.card.abstention:
             prediction["abstain"] = abstention.threshold is None or prediction["confidence"] < abstention.threshold
         if evidence_used:

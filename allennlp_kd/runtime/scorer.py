@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Optional, Protocol
 
 import numpy as np
+from scipy.special import log_softmax
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -51,3 +52,18 @@ class Mixture:
             for member in self.members
         ]
         return mixture_logits(calibrated, self.weights).astype(np.float32)
+
+
+FLOOR = -7.0
+"""In a committee, no member can call a label less likely than e to this power, and so none has a veto."""
+
+
+def centred(members: np.ndarray) -> np.ndarray:
+    """Members' logits (members, rows, labels) as log-probabilities, less each row's mean."""
+    logs = log_softmax(members, axis=2).clip(min=FLOOR)
+    return logs - logs.mean(axis=2, keepdims=True)
+
+
+def weighted_sum(members: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """A committee's logits. Unlike a mean of probabilities, this grows surer where unlike members agree."""
+    return np.tensordot(weights, centred(members), 1) + biases

@@ -4,7 +4,7 @@ import gzip
 import io
 import logging
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any, Optional
 from allennlp_kd import memory
 from allennlp_kd.errors import InputError, missing_file
 from allennlp_kd.tables.delimited import delimited_records
-from allennlp_kd.tables.headers import HEADER_SEARCH_ROWS, Record, find_header, under_header, unique_headers
+from allennlp_kd.tables.headers import HEADER_SEARCH_ROWS, Record, find_header, is_blank, under_header, unique_headers
 from allennlp_kd.tables.json_records import JSON_START, json_records
 from allennlp_kd.tables.text import FORMATS, Lines
 
@@ -34,6 +34,17 @@ def records_in(table: Any, prefix: str = "") -> list[Record]:
     if hasattr(table, "columns"):
         table = table.astype(object).where(table.notna(), None).to_dict("records")
     return [Record(cells, f"{prefix}row {position}") for position, cells in enumerate(table)]
+
+
+def record_of(row: Any, names: tuple[str, str], position: int) -> dict[str, Any]:
+    """A dictionary, or one or two texts under `names`."""
+    if isinstance(row, Mapping):
+        return dict(row)
+    texts = row.tolist() if hasattr(row, "tolist") else row
+    texts = (texts,) if isinstance(texts, str) or is_blank(texts) else texts
+    if not isinstance(texts, Sequence) or not 1 <= len(texts) <= 2:
+        raise InputError(f"row {position} is {row!r:.60}. Give a dictionary, or a tuple ({', '.join(names)}).")
+    return dict(zip(names, texts, strict=False))
 
 
 def _records(path: Path, known: Collection[str], encoding: Optional[str]) -> Iterator[Record]:

@@ -76,7 +76,9 @@ class Calibration(TrainerCallback):
         rule = model.method.temperature_rule
         rule.fit(TeacherValidation(logits["validation"], gold, self.grid, curve))
         if is_primary:
-            if isinstance(rule, MinEce) and rule.temperature in (self.grid[0], self.grid[-1]):
+            # A committee is calibrated as it is mixed, so that 1 is the τ to expect of it.
+            edges = self.grid[-1:] if trainer.data_loader.out_of_fold else (self.grid[0], self.grid[-1])
+            if isinstance(rule, MinEce) and rule.temperature in edges:
                 logger.warning(
                     "The teacher's best τ, %g, is at the edge of the grid. The temperature_grid setting widens it.",
                     rule.temperature,

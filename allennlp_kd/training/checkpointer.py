@@ -6,20 +6,14 @@ import time
 from pathlib import Path
 from typing import Any, Optional
 
-import torch
 from allennlp.training.checkpointer import Checkpointer
 from allennlp.training.trainer import Trainer, TrainerCheckpoint
 
 from allennlp_kd import runs, storage
 from allennlp_kd.compat.archives import load_tensors
+from allennlp_kd.inference.archive import save_tensors
 
 logger = logging.getLogger(__name__)
-
-
-def save_tensors(state: Any, path: Path) -> None:
-    # Through a Python file, a full disk raises an OSError that says so.
-    with storage.atomic(path) as partial, partial.open("wb") as file:
-        torch.save(state, file)
 
 
 @Checkpointer.register("atomic")

@@ -39,10 +39,16 @@ class ByLengthLoader(DataLoader):
         self._unlabelled_per_epoch = 0
         if unlabelled:
             self.unlabelled = self.instances_of(unlabelled.rows(reader, reader.parts(data_path), seed))
-            self._unlabelled_per_epoch = unlabelled.per_epoch(len(self.labelled))
+            self._unlabelled_per_epoch = (
+                len(self.unlabelled) if unlabelled.most else unlabelled.per_epoch(len(self.labelled))
+            )
         self.device = torch.device("cpu")
         self._lengths = np.zeros(0)
         self._epochs_iterated = 0
+
+    @property
+    def out_of_fold(self) -> bool:
+        return hasattr(self.data_path, "items") and bool(self.data_path.get("out_of_fold", False))
 
     def part(self, name: str) -> list[Row]:
         """Another part of the same selection of rows. A plain path has no others."""

@@ -48,7 +48,9 @@ class Progress(TrainerCallback):
 
     def on_epoch(self, trainer: Any, metrics: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         headline = trainer.model.task.headline
-        self._score = f"validation {headline} {metrics[f'validation_{headline}']:.3f}, "
+        # A committee's student validates on rows that it trains on.
+        if not trainer.data_loader.out_of_fold:
+            self._score = f"validation {headline} {metrics[f'validation_{headline}']:.3f}, "
 
     def on_end(self, trainer: Any, *args: Any, **kwargs: Any) -> None:
         if self._bar is not None:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from more_itertools import chunked
+from tqdm import tqdm
 
 from allennlp_kd import memory
 from allennlp_kd.data.rows import Row
 from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
 from allennlp_kd.runtime.scorer import Mixture, Scorer, columns_for
 from allennlp_kd.training import workers
 
@@ -17,6 +20,21 @@ def load_teacher(name: str, device: str = "cpu", precision: str = "fp32") -> Sco
     """The Scorer that a program gave under this name, or else the archive."""
     held = memory.held(name)
     return Classifier.load(name, device, precision) if held is None else held
+
+
+def _scored(teacher: Scorer, rows: Sequence[Row]) -> np.ndarray:
+    """A committee answers for its own training rows out of fold: it knows their labels by heart."""
+    known = teacher.out_of_fold if isinstance(teacher, TrainedModel) else lambda row: None
+    logits = list(map(known, rows))
+    missing = [position for position, own in enumerate(logits) if own is None]
+    with tqdm(
+        total=len(missing), desc="The teacher reads", unit="rows", delay=2, leave=False, disable=None
+    ) as progress:
+        for chunk in chunked(missing, ROWS_AT_ONCE // 4):
+            for position, own in zip(chunk, teacher.logits([rows[position] for position in chunk]), strict=True):
+                logits[position] = own
+            progress.update(len(chunk))
+    return np.array(logits)
 
 
 @dataclass
@@ -32,7 +50,9 @@ class Visiting:
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         teacher, (rank, count) = load_teacher(self.name, self.device, self.precision), workers.share()
         logits = np.zeros((len(rows), len(self.labels)), np.float32)
-        logits[rank::count] = teacher.logits(rows[rank::count])[:, columns_for(self.labels, teacher.labels, self.name)]
+        logits[rank::count] = _scored(teacher, rows[rank::count])[
+            :, columns_for(self.labels, teacher.labels, self.name)
+        ]
         self.temperature = getattr(teacher, "temperature", 1.0)
         del teacher
         gc.collect()

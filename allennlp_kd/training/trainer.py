@@ -19,12 +19,14 @@ from allennlp.training.trainer import TrainerCheckpoint
 
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import hardware
+from allennlp_kd.inference.archive import save_tensors
 from allennlp_kd.inference.scoring import tensors_of
 from allennlp_kd.models.calibrated import CalibratedModel
+from allennlp_kd.models.optimization import SCHEDULES
+from allennlp_kd.models.student import learnt_state
 from allennlp_kd.training import validation, workers
-from allennlp_kd.training.checkpointer import AtomicCheckpointer, save_tensors
+from allennlp_kd.training.checkpointer import AtomicCheckpointer
 from allennlp_kd.training.loader import ByLengthLoader
-from allennlp_kd.training.optimization import SCHEDULES
 
 BEST = "best.th"
 
@@ -229,11 +231,8 @@ class CalibratedTrainer(GradientDescentTrainer):
 
     def _save_model_state(self, path: str) -> None:
         """The best weights wait in memory: writing them after most validations costs more than training."""
-        frozen = {name for name, parameter in self.model.named_parameters() if not parameter.requires_grad}
         self._best_state.clear()
-        self._best_state = {
-            name: tensor.to("cpu", copy=True) for name, tensor in self.model.state_dict().items() if name not in frozen
-        }
+        self._best_state = learnt_state(self.model)
 
     def _load_model_state(self, path: str) -> None:
         self.model.load_state_dict(self._best_state, strict=False)

@@ -1,10 +1,11 @@
 """Rows without labels, which learn from the teacher or from a group's consistency."""
 
+import itertools
 import logging
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from allennlp.common import FromParams
 
@@ -15,6 +16,11 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.readers.pair_reader import PairReader, read_rows
 
 logger = logging.getLogger(__name__)
+
+RESERVED = 400
+"""A committee's student does not train on a fifth of its unlabelled rows, or on this many if that is fewer."""
+FEWEST = 100
+"""With fewer unlabelled rows than this, made-up ones are added."""
 
 
 def without_some_words(text: str, rate: float, mask: Optional[str], generator: random.Random) -> str:
@@ -28,11 +34,25 @@ def without_some_words(text: str, rate: float, mask: Optional[str], generator: r
     return " ".join(words) or text
 
 
+class Pool(NamedTuple):
+    """The unlabelled rows of a committee's student."""
+
+    taught: list[Row]
+    reserved: list[Row]
+    """Never trained on. They calibrate the student, and show how well it agrees with the committee."""
+    real: int
+    """How many of all these are the user's own, and not made from labelled rows."""
+    left_out: dict[str, int]
+    """By the reason."""
+
+
 class UnlabelledRows(FromParams):
     """Each epoch draws `ratio` rows for each labelled one, from `path` or, without one, made from the
     training rows by losing words at `word_rate`. Only as many as `epochs` can draw are ever kept.
 
     Rows with a validation or test text are left out, unless `held_out` allows them.
+
+    For a committee's student, `most` is given. Every epoch then has all rows of the `pool`, up to that many.
     """
 
     def __init__(
@@ -42,8 +62,11 @@ class UnlabelledRows(FromParams):
         ratio: float = 1.0,
         held_out: bool = False,
         word_rate: float = 0.2,
+        most: Optional[int] = None,
+        blank_in: Optional[str] = None,
     ) -> None:
-        self.epochs, self.path, self.ratio, self.held_out, self.word_rate = (epochs, path, ratio, held_out, word_rate)
+        self.epochs, self.path, self.ratio, self.held_out = epochs, path, ratio, held_out
+        self.word_rate, self.most, self.blank_in = word_rate, most, blank_in
 
     def per_epoch(self, labelled: int) -> int:
         return max(1, round(self.ratio * labelled))
@@ -60,12 +83,37 @@ class UnlabelledRows(FromParams):
         ]
 
     def _made(self, count: int, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:
-        mask = reader.pair_indexer.tokenizer.special_tokens_map.get("mask_token") if reader.pair_indexer else None
+        # A committee's members have different masks, or none.
+        indexer = None if self.most else reader.pair_indexer
+        mask = indexer.tokenizer.special_tokens_map.get("mask_token") if indexer else None
         rows = (train[position % len(train)] for position in range(count))
         made = ((row, without_some_words(row.first, self.word_rate, mask, generator)) for row in rows)
         return [replace(row, first=text, uncleaned=row.uncleaned and text) for row, text in made]
 
+    def pool(self, reader: PairReader, parts: Mapping[str, Sequence[Row]]) -> Pool:
+        """The rows of `path`, and those of the training file `blank_in` that have no label. No seed changes it."""
+        generator, train = random.Random(0), parts["train"]
+        given = [row for row in read_rows(reader.layout, str(self.blank_in), "train") if not row.label]
+        given += self._from_file(self.path, reader, train, generator) if self.path else []
+        barred = {text_key(row.first) for row in itertools.chain(*([train] if self.held_out else parts.values()))}
+        allowed = [row for row in given if text_key(row.first) not in barred]
+        distinct = list({(row.first, row.second): row for row in allowed}.values())
+        real = generator.sample(distinct, min(len(distinct), (self.most or 0) + RESERVED))
+        made = self._made(max(4 * len(train), FEWEST), reader, train, generator) if len(real) < FEWEST else []
+        rows = [replace(row, label=None) for row in real + made]
+        reserved = {text_key(row.first) for row in rows[: min(len(rows) // 5, RESERVED)]}
+        taught = [row for row in rows if text_key(row.first) not in reserved][: self.most]
+        reserve = [row for row in rows if text_key(row.first) in reserved]
+        left_out = {
+            "have the text of a labelled row": len(given) - len(allowed),
+            "repeat another": len(allowed) - len(distinct),
+            "are beyond max_unlabelled": max(len(distinct) - len(taught) - len(reserve), 0),
+        }
+        return Pool(taught, reserve, len(real), {reason: count for reason, count in left_out.items() if count})
+
     def rows(self, reader: PairReader, parts: Mapping[str, Sequence[Row]], seed: int) -> list[Row]:
+        if self.most:
+            return self.pool(reader, parts).taught
         generator, train = random.Random(seed), parts["train"]
         wanted = self.per_epoch(len(train)) * self.epochs
         if self.path:

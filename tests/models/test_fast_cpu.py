@@ -3,9 +3,10 @@ import torch
 import transformers
 
 from allennlp_kd.models import fast_cpu
+from tests import encoders
 
 
-@pytest.mark.parametrize("model_type", fast_cpu.FAST_MODEL_TYPES)
+@pytest.mark.parametrize("model_type", [*fast_cpu.FAST_MODEL_TYPES, "deberta-v2"])
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("rounded_shapes", [False, True])
 def test_logits_and_gradients_equal_hugging_faces(model_type, training, rounded_shapes, monkeypatch):
@@ -18,18 +19,23 @@ def test_logits_and_gradients_equal_hugging_faces(model_type, training, rounded_
         "num_attention_heads": 2,
         "intermediate_size": 24,
     }
+    # With so few buckets, distances beyond 4 share one.
+    sizes |= encoders.DEBERTA | {"position_buckets": 8} if model_type == "deberta-v2" else {}
     config = transformers.AutoConfig.for_model(
         model_type, **sizes, initializer_range=0.5, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
     )
+    assert fast_cpu.supports(config)
     torch.manual_seed(0)
     model = transformers.AutoModelForSequenceClassification.from_config(config).double().train(training)
     mask = torch.arange(9) < torch.tensor([[9], [2], [5]])
     ids, types = torch.randint(3, 30, (3, 9)).masked_fill(~mask, config.pad_token_id), torch.randint(2, (3, 9))
     ours = fast_cpu.logits(model, ids, types, mask)
     theirs = model(ids, attention_mask=mask.long(), token_type_ids=types).logits
-    torch.testing.assert_close(ours, theirs)
+    # Hugging Face scales DeBERTa's attention in single precision.
+    tolerance = {"atol": 1e-4, "rtol": 1e-4} if model_type == "deberta-v2" else {}
+    torch.testing.assert_close(ours, theirs, **tolerance)
     torch.testing.assert_close(
-        *(torch.autograd.grad(x.square().sum(), list(model.parameters())) for x in (ours, theirs))
+        *(torch.autograd.grad(x.square().sum(), list(model.parameters())) for x in (ours, theirs)), **tolerance
     )
 
 

@@ -11,7 +11,8 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import hardware
 from allennlp_kd.inference.classifier import Classifier
-from allennlp_kd.training import optimization, validation
+from allennlp_kd.models import optimization
+from allennlp_kd.training import validation
 from tests.world import read_json, read_lines
 
 

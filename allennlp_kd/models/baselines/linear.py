@@ -1,5 +1,4 @@
 import itertools
-import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from allennlp_kd.data.rows import Row
+from allennlp_kd.models.arrays import Arrays
 from allennlp_kd.models.student import LabelledBatch, Student, labels_of
 from allennlp_kd.readers.pair_reader import Source
 from allennlp_kd.runtime.ngrams import ANALYZERS, Ngrams, Regression, by_target
@@ -39,7 +39,7 @@ def fit_regression(features: Any, gold: Sequence[int], labels: int, strength: fl
 
 
 @Model.register("tfidf_linear")
-class Linear(Student):
+class Linear(Arrays, Student):
     """Registered as `tfidf_linear`. For each target, logistic regression with balanced classes and inverse
     penalty `strength`, on TF-IDF of word 1-2-grams and character 2-5-grams.
 
@@ -52,18 +52,7 @@ class Linear(Student):
     def __init__(self, vocab: Vocabulary, strength: float = 10.0) -> None:
         super().__init__(vocab)
         self.strength, self.labels = strength, labels_of(vocab)
-        for name in self.ARRAYS:
-            self.register_buffer(name, torch.zeros(0))
-
-    def _store(self, **arrays: torch.Tensor) -> None:
-        for name, array in arrays.items():
-            setattr(self, name, array.to(getattr(self, name).device))
-        self.__dict__.pop("scorer", None)
-
-    def _load_from_state_dict(self, state: dict[str, torch.Tensor], prefix: str, *args: Any) -> None:
-        """The arrays' sizes are known only from the weights."""
-        self._store(**{name: state[prefix + name] for name in self.ARRAYS if prefix + name in state})
-        super()._load_from_state_dict(state, prefix, *args)
+        self.reserve()
 
     def fit(self, rows: Sequence[Row]) -> None:
         targets, names, arrays = {str(row.target).casefold() for row in rows}, {}, []
@@ -74,18 +63,17 @@ class Linear(Student):
             weights, intercepts = fit_regression(features, gold, len(self.labels), self.strength)
             names[target] = [vectorizer.get_feature_names_out().tolist() for vectorizer in vectorizers]
             arrays.append((np.concatenate([vectorizer.idf_ for vectorizer in vectorizers]), weights, [intercepts]))
-        idf, weights, intercepts = (torch.tensor(np.concatenate(own)).float() for own in zip(*arrays, strict=True))
-        encoded = torch.frombuffer(bytearray(json.dumps(names).encode()), dtype=torch.uint8).clone()
-        self._store(names=encoded, idf=idf, weights=weights, intercepts=intercepts)
+        idf, weights, intercepts = map(np.concatenate, zip(*arrays, strict=True))
+        self.store(names, idf=idf, weights=weights, intercepts=intercepts)
 
     def prepare(self, batches: Iterable[LabelledBatch]) -> None:
         self.fit([source.row for batch in batches for source in batch.sources])
 
     @cached_property
     def scorer(self) -> Ngrams:
-        names, idf, weights, intercepts = (getattr(self, name).cpu().numpy() for name in self.ARRAYS)
+        names, idf, weights, intercepts = self.stored()
         regressions, end = {}, 0
-        for (target, grams), own in zip(json.loads(names.tobytes()).items(), intercepts, strict=True):
+        for (target, grams), own in zip(names.items(), intercepts, strict=True):
             start, end, positions = end, end + sum(map(len, grams)), itertools.count()
             vocabularies = [{gram: next(positions) for gram in analyzed} for analyzed in grams]
             regressions[target] = Regression(vocabularies, idf[start:end], weights[start:end].astype(np.float64), own)

@@ -20,6 +20,11 @@ def linear(progress: float) -> float:
 SCHEDULES: dict[str, Optional[Callable[[float], float]]] = {"constant": None, "linear": linear}
 
 
+def rate_at_width(width: Optional[int]) -> float:
+    """A rate for fine-tuning on few rows: 1e-4 for an encoder of width 384, and lower for wider ones."""
+    return min(1e-4 * 384 / width, 1e-3) if width else 1e-3
+
+
 @Optimizer.register("fused_adamw")
 class FusedAdamW(Optimizer, torch.optim.AdamW):
     """Registered as `fused_adamw`. AdamW in one kernel where torch has one, with a rate of its own for every

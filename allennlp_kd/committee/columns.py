@@ -1,0 +1,76 @@
+"""A member that reads answers which the user's table already holds, such as a language model's."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Optional
+
+import numpy as np
+from allennlp.data import Vocabulary
+
+from allennlp_kd.committee.member import Member
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+from allennlp_kd.models.arrays import Arrays
+from allennlp_kd.models.baselines.linear import fit_regression
+from allennlp_kd.runtime.scorer import gold_of
+
+
+def cell_of(row: Row, column: str) -> str:
+    if column not in (cells := dict(row.cells)):
+        raise InputError(
+            f"{row.where}: there is no column {column!r}, which the committee reads. Add it, even if it is empty. "
+            "The committee's student needs no such column."
+        )
+    return cells[column].casefold()
+
+
+def _number(cell: str) -> Optional[float]:
+    """A decimal comma and a percent sign are how spreadsheets write them."""
+    try:
+        value = float(cell.replace(",", ".").removesuffix("%")) / (100 if cell.endswith("%") else 1)
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
+@Member.register("columns")
+class Columns(Arrays, Member):
+    """Registered as `columns`. Learns by logistic regression what each answer in `columns` says of the label.
+
+    A column holds answers in any spelling, or numbers such as probabilities. A blank cell is no opinion.
+    """
+
+    ARRAYS = ("names", "weights", "intercepts")
+
+    def __init__(self, vocab: Vocabulary, columns: Any) -> None:
+        super().__init__(vocab)
+        self.columns = [columns] if isinstance(columns, str) else list(columns)
+        self.reserve()
+
+    def _features(self, rows: Sequence[Row], kinds: list[dict]) -> np.ndarray:
+        features = []
+        for column, kind in zip(self.columns, kinds, strict=True):
+            cells = [cell_of(row, column) for row in rows]
+            if "answers" in kind:
+                features += [[cell == answer for cell in cells] for answer in kind["answers"]]
+            else:
+                numbers = np.array(list(map(_number, cells)), dtype=float)
+                features.append(np.nan_to_num((numbers - kind["mean"]) / kind["spread"]).tolist())
+        return np.array(features, dtype=float).T
+
+    def _kind(self, cells: Sequence[str]) -> dict:
+        answers = sorted(set(cells) - {""})
+        numbers = [number for number in map(_number, cells) if number is not None]
+        if len(set(numbers)) > 2 * len(self.labels):
+            return {"mean": float(np.mean(numbers)), "spread": float(np.std(numbers))}
+        return {"answers": answers or [""]}
+
+    def fit(self, rows: Sequence[Row]) -> None:
+        kinds = [self._kind([cell_of(row, column) for row in rows]) for column in self.columns]
+        gold = gold_of(rows, self.labels).tolist()
+        weights, intercepts = fit_regression(self._features(rows, kinds), gold, len(self.labels), 1.0)
+        self.store(kinds, weights=weights, intercepts=intercepts)
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        kinds, weights, intercepts = self.stored()
+        return self._features(rows, kinds) @ weights + intercepts

@@ -1,0 +1,78 @@
+"""What every member of a committee can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from allennlp.common import Registrable
+from allennlp.data import Vocabulary
+
+from allennlp_kd.committee.folds import folds_of
+from allennlp_kd.data.rows import Row
+from allennlp_kd.models.baselines.linear import Linear
+from allennlp_kd.models.student import labels_of
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """How a member is to be fitted. It may keep files in `folder`, to go on from after a kill."""
+
+    folder: Path
+    seed: int = 0
+    precision: str = "fp32"
+    label: str = ""
+
+
+class Member(torch.nn.Module, Registrable):
+    """A Scorer that can be fitted. For one of your own, write `fit` and `logits`, and register it.
+
+    All that it learns must be in its `state_dict`. Beside `vocab`, its constructor may take the committee's
+    `task`, `hypothesis` and `max_length`, and a `serialization_dir` in which it finds what `save` wrote.
+    If its config has `columns`, those columns of the user's table are in each row's `cells`.
+    """
+
+    folds = 5
+
+    def __init__(self, vocab: Vocabulary) -> None:
+        super().__init__()
+        self.labels = labels_of(vocab)
+
+    def fit(self, rows: Sequence[Row]) -> None:
+        """Learns from these rows alone, and forgets any earlier ones."""
+        raise NotImplementedError
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        raise NotImplementedError
+
+    def cross_validate(self, rows: Sequence[Row], workplace: Workplace) -> np.ndarray:
+        """Each row's logits from a model that did not see it. Leaves the member fitted to all rows."""
+        logits = np.zeros((len(rows), len(self.labels)))
+        for train, held in folds_of(rows, self.folds, workplace.seed):
+            self.fit([rows[i] for i in train])
+            logits[held] = self.logits([rows[i] for i in held])
+        self.fit(rows)
+        return logits
+
+    def operations(self, labelled: int, scored: int, pieces: float) -> float:
+        """About how much arithmetic it takes to cross-validate and then to score rows of so many word pieces."""
+        return 0.0
+
+    def save(self, folder: Path) -> None:
+        """Writes the files that the constructor needs when the archive is loaded."""
+
+
+@Member.register("ngrams")
+class NgramMember(Member):
+    """Registered as `ngrams`: the `tfidf_linear` model."""
+
+    def __init__(self, vocab: Vocabulary, strength: float = 10.0) -> None:
+        super().__init__(vocab)
+        self.linear = Linear(vocab, strength)
+
+    def fit(self, rows: Sequence[Row]) -> None:
+        self.linear.fit(rows)
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        return self.linear.logits(rows)

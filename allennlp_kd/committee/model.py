@@ -1,0 +1,69 @@
+"""The committee as a model that an archive can hold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Optional
+
+import numpy as np
+import torch
+from allennlp.common import Lazy
+from allennlp.data import TextFieldTensors, Vocabulary
+from allennlp.models import Model
+
+from allennlp_kd.committee.member import Member
+from allennlp_kd.data.rows import Row
+from allennlp_kd.models.student import Student, labels_of
+from allennlp_kd.readers.pair_reader import Source
+from allennlp_kd.runtime.scorer import weighted_sum
+
+MEMBERS = "members"
+
+
+def rows_as_read(sources: Sequence[Source]) -> list[Row]:
+    """With long evidence cut as the reader cuts it."""
+    return [replace(own.row, second=" ".join(own.evidence_used)) if own.evidence_used else own.row for own in sources]
+
+
+@Model.register("committee")
+class Committee(Student):
+    """Registered as `committee`. Its logits are a weighted sum of its `members`' log-probabilities, plus a bias
+    for each label. It takes no training steps: the `members` and `effort` settings have one fitted."""
+
+    reads = "rows"
+    weights: torch.Tensor
+    biases: torch.Tensor
+
+    def __init__(
+        self,
+        vocab: Vocabulary,
+        members: list[Lazy[Member]],
+        task: str = "stance",
+        hypothesis: Optional[Any] = None,
+        max_length: int = 128,
+        serialization_dir: Optional[str] = None,
+    ) -> None:
+        super().__init__(vocab)
+        self.labels = labels_of(vocab)
+        shared = {"vocab": vocab, "task": task, "hypothesis": hypothesis, "max_length": max_length}
+        self.members = torch.nn.ModuleList(
+            member.construct(
+                serialization_dir=serialization_dir and str(Path(serialization_dir, MEMBERS, str(i))), **shared
+            )
+            for i, member in enumerate(members)
+        )
+        self.register_buffer("weights", torch.ones(len(members)))
+        self.register_buffer("biases", torch.zeros(len(self.labels)))
+
+    def save(self, folder: Path) -> None:
+        for position, member in enumerate(self.members):
+            (folder / MEMBERS / str(position)).mkdir(parents=True)
+            member.save(folder / MEMBERS / str(position))
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        weights, silent = self.weights.cpu().numpy(), np.zeros((len(rows), len(self.labels)))
+        each = [member.logits(rows) if weight else silent for member, weight in zip(self.members, weights, strict=True)]
+        return weighted_sum(np.array(each), weights, self.biases.cpu().numpy())
+
+    def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
+        return {"logits": self.biases.new_tensor(self.logits(rows_as_read(sources)))}

@@ -1,0 +1,14 @@
+// What `allennlp kd-fit` runs: a committee of unlike members is generation 0, and a small student learns from it
+// on unlabelled rows. docs/fit.md describes it.
+(import 'lib/base.libsonnet') + {
+  settings+:: {
+    effort: 'standard',
+
+    // The student. With an encoder that was not trained for entailment, it is a `pooled_pair`.
+    encoder: 'cross-encoder/nli-deberta-v3-xsmall',
+    learning_rate: null,
+    epochs: null,
+    schedule: 'linear',
+    validations_per_epoch: 2,
+  },
+}
