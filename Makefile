@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint test-matrix test-kills bench bench-quick
+.PHONY: install demo test lint test-matrix test-kills bench bench-quick bench-quality
 
 install: $(INSTALLED)
 
@@ -39,3 +39,12 @@ bench: install
 
 bench-quick: install
 	$(BIN)/python -m benchmarks.speed --quick
+
+# SetFit needs older releases of transformers than ours.
+.venv-setfit/.installed:
+	$(PYTHON) -m venv .venv-setfit
+	.venv-setfit/bin/pip install --quiet $$(grep ^torch== constraints.txt) setfit "transformers<5"
+	touch $@
+
+bench-quality: install .venv-setfit/.installed
+	$(BIN)/python -m benchmarks.quality $(ARGS)

@@ -52,6 +52,7 @@ class MemberResult(Struct):
     """Its share of the committee's vote."""
     seconds: float
     validation: Scores
+    test: Optional[Scores] = None
 
 
 class Outcome(Struct, kw_only=True, omit_defaults=True):

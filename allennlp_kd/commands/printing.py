@@ -48,7 +48,7 @@ def show_committee(summary: Summary) -> None:
             member.name,
             f"{member.weight:.2f}",
             _number(member.validation[headline]),
-            *[""] * tested,
+            *[_number((member.test or {}).get(headline))] * tested,
             f"{member.seconds:.0f} s",
             "",
         ]

@@ -66,6 +66,10 @@ def unfitted(plan: Plan) -> Classifier:
     return Classifier(model, DatasetReader.from_params(params(config["dataset_reader"])), config)
 
 
+def _as_read(classifier: Classifier, rows: Sequence[Row]) -> list[Row]:
+    return rows_as_read(list(map(source_of, classifier.reader.instances(rows))))
+
+
 def _cross_validated(member: Member, rows: Sequence[Row], workplace: Workplace) -> tuple[np.ndarray, float]:
     """Its out-of-fold logits, and the seconds that they took. A member that finished before a kill is read back."""
     file = workplace.folder / "fitted.th"
@@ -85,7 +89,7 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
         classifier.model.moved_to(device).student,
         hardware.choose_precision(settings.precision, device),
     )
-    rows = rows_as_read(list(map(source_of, classifier.reader.instances(labelled))))
+    rows = _as_read(classifier, labelled)
     gold, each, results = gold_of(rows, task.labels), [], []
     hardware.keep_freed_memory()
     for position, (name, member) in enumerate(zip(member_names(plan), committee.members, strict=True)):
@@ -116,10 +120,19 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
     classifier.card.scores = {"validation": classifier.scores(labelled, logits)}
     classifier.card.out_of_fold = dict(zip(map(row_key, labelled), logits.round(4).tolist(), strict=True))
 
+    by_part = {"validation": logits}
+    if tested := plan.parts.get("test"):
+        with hardware.kernels_for("fp32"):
+            members = np.array([member.logits(_as_read(classifier, tested)) for member in committee.members])
+        for result, own, known in zip(results, members, each, strict=True):
+            result.test = classifier.scores(tested, own, fit_temperature(known, gold))
+        by_part["test"] = mix(members)
+        classifier.card.scores["test"] = classifier.scores(tested, by_part["test"])
+
     started = time.perf_counter()
     speed = len(classifier.logits(labelled[:ROWS_TO_TIME])) / (time.perf_counter() - started)
     facts: dict[str, Any] = {"members": results, "interval": task.interval(gold, logits.argmax(axis=1))}
-    return publish.write_run(plan, directory, classifier, {"validation": logits}, {}, rows_per_second=speed, **facts)
+    return publish.write_run(plan, directory, classifier, by_part, {}, rows_per_second=speed, **facts)
 
 
 def clear_work(directory: Path) -> None:

@@ -79,7 +79,11 @@ def _calibrated(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarra
 
 def _score_other_parts(plan: Plan, classifier: Classifier) -> dict[str, np.ndarray]:
     """Each part's logits. Puts their scores on the card."""
-    logits = {name: classifier.logits(rows) for name, rows in plan.parts.items() if name not in ("train", "validation")}
+    logits = {
+        name: classifier.logits(rows)
+        for name, rows in plan.parts.items()
+        if name not in ("train", *classifier.card.scores)
+    }
     classifier.card.scores |= {name: classifier.scores(plan.parts[name], own) for name, own in logits.items()}
     return logits
 

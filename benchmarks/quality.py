@@ -1,0 +1,186 @@
+"""kd-fit beside n-grams, plain fine-tuning and SetFit, on the same rows.
+
+    python -m benchmarks.quality [--data covid19 am pstance] [--labels 100 400 1600] [--samples 1 2 3] [--methods ...]
+
+It needs `allennlp kd-data` for each data set. Every finished run adds a line to benchmarks/quality.jsonl, and is not
+repeated, so the command can be stopped and started again. It ends with a table, and draws docs/learning_curve.png.
+To try another recipe, give `--part validation` and another `--results`: test rows must choose nothing.
+"""
+
+import argparse
+import itertools
+import json
+import random
+import sys
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib.figure
+import numpy as np
+
+from allennlp_kd import runs, storage
+from allennlp_kd.data.labels import STANCE, LabelSet
+from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.inference import hardware
+from allennlp_kd.metrics.scores import Task
+from allennlp_kd.report.figures import COLOURS
+from allennlp_kd.report.score_tables import spread
+from benchmarks.speed import MINILM, allennlp, measure, processor, write_rows
+
+NAMES = {"covid19": "COVID-19", "am": "AM", "pstance": "P-Stance"}
+METHODS = ["quick", "fine-tuning", "standard", "setfit"]
+UNLABELLED, SCORED = 4000, 800
+CURVES = ["n-grams", "fine-tuning", "SetFit", "quick committee", "standard committee", "standard student"]
+
+
+def rows_of(data, part, seed):
+    rows = StanceLayout().rows(f"data/{data}/{part}.csv")
+    rows = [replace(row, label=LabelSet(STANCE).resolve(row)) for row in rows]
+    return random.Random(seed).sample(rows, len(rows))
+
+
+class Contest:
+    """One random sample of labels. The scored rows are the same for every sample."""
+
+    def __init__(self, folder, data, labels, sample, part, setfit_python):
+        self.folder, self.sample, self.setfit_python = folder, sample, setfit_python
+        self.task = Task("stance", STANCE[: 2 if data == "pstance" else 3], STANCE if data == "covid19" else None)
+        folder.mkdir(parents=True, exist_ok=True)
+        train = rows_of(data, "train", sample)
+        self.scored, self.choosing = rows_of(data, part, 0)[:SCORED], rows_of(data, "validation", 0)[:SCORED]
+        unlabelled = [replace(row, label="") for row in train[labels : labels + UNLABELLED]]
+        parts = {"train": train[:labels], "unlabelled": unlabelled, "test": self.scored, "validation": self.choosing}
+        self.files = {name: write_rows(folder / f"{name}.csv", rows) for name, rows in parts.items()}
+        self.common = {"test": self.files["test"], "seed": sample, "scored_labels": self.task.scored_labels}
+
+    def _fit(self, effort, *flags):
+        run = self.folder / effort
+        resumed = run.exists()
+        cost = allennlp(
+            "kd-fit", self.files["train"], "-s", run, "--recover", "--effort", effort, *flags, **self.common
+        )
+        summary = storage.read_as(runs.Summary, run / runs.SUMMARY)
+        for entry in summary.generations:
+            last = entry is summary.generations[-1] and not resumed
+            seconds = cost.seconds if last else sum(own.seconds for own in summary.generations[: entry.generation + 1])
+            yield {
+                "model": f"{effort} {'student' if entry.generation else 'committee'}",
+                "f_micro": entry.test["f_micro"],
+                "ece": entry.test["ece"],
+                "seconds": seconds,
+                "expected": entry.validation["f_micro"],
+                "interval": entry.interval,
+                "agreement": entry.agreement,
+                "megabytes": cost.megabytes if last else None,
+            }
+
+    def quick(self):
+        yield from self._fit("quick")
+        ngrams = storage.read_json(self.folder / "quick" / runs.LINEAR)["test"]
+        seconds = runs.result_of(self.folder / "quick/gen0").members[0].seconds
+        yield {"model": "n-grams", "f_micro": ngrams["f_micro"], "ece": ngrams["ece"], "seconds": seconds}
+
+    def standard(self):
+        yield from self._fit("standard", "--unlabelled", self.files["unlabelled"])
+        for member in runs.result_of(self.folder / "standard/gen0").members:
+            yield {
+                "model": f"standard member {member.name}",
+                "f_micro": member.test["f_micro"],
+                "seconds": member.seconds,
+            }
+
+    def fine_tuning(self):
+        """MiniLM with balanced classes. It is also given the validation rows, to pick its best epoch by."""
+        given = {"train": self.files["train"], "validation": self.files["validation"], "encoder": MINILM}
+        given |= {"epochs": 8, "batch_size": 16, "schedule": "linear", "balance": True, "validations_per_epoch": 1}
+        run, config = self.folder / "fine-tuning", "training_config/ckd_custom.jsonnet"
+        cost = allennlp("train", config, "-s", run, "--force", checkpoint_metric="f_micro", **given, **self.common)
+        scores = runs.result_of(run).test
+        yield {"model": "fine-tuning", "f_micro": scores["f_micro"], "ece": scores["ece"], "seconds": cost.seconds}
+
+    def setfit(self):
+        """It gets the better, on validation rows, of one head for all targets and one for each."""
+        cost = measure(self.setfit_python, Path(__file__).with_name("setfit_peer.py"), self.folder, self.sample)
+        heads = storage.read_json(self.folder / "setfit.json")
+
+        def score(rows, predicted):
+            gold, predicted = ([self.task.labels.index(x) for x in own] for own in ([r.label for r in rows], predicted))
+            return self.task.f_avg(np.array(gold), np.array(predicted))
+
+        best = max(heads.values(), key=lambda own: score(self.choosing, own["validation"]))
+        yield {"model": "SetFit", "f_micro": score(self.scored, best["test"]), "seconds": cost.seconds}
+
+
+def show(records):
+    cells = defaultdict(list)
+    for record in records:
+        cells[record["labels"], record["model"], record["data"]].append(record)
+    print(
+        "| Labels | Model | " + " | ".join(f"{name}: f_micro (samples); ECE; seconds" for name in NAMES.values()) + " |"
+    )
+    for labels, model in sorted({key[:2] for key in cells}):
+        shown = (
+            f"{spread([r['f_micro'] for r in own])} ({len(own)}); {spread([r['ece'] for r in own if 'ece' in r])}; "
+            f"{np.mean([r['seconds'] for r in own]):.0f}"
+            if (own := cells.get((labels, model, data)))
+            else "-"
+            for data in NAMES
+        )
+        print(f"| {labels} | {model} | {' | '.join(shown)} |")
+    inside = [
+        r["interval"][0] <= r["f_micro"] <= r["interval"][1] for r in records if r["model"] == "standard committee"
+    ]
+    print(f"The standard committee's score was inside its out-of-fold interval in {sum(inside)} of {len(inside)} runs.")
+
+
+def draw(records, path):
+    figure = matplotlib.figure.Figure(figsize=(10, 3.4), layout="constrained")
+    sizes, lines = sorted({record["labels"] for record in records}), {}
+    for axes, (data, name) in zip(figure.subplots(1, len(NAMES)), NAMES.items(), strict=True):
+        for model, colour in zip(CURVES, reversed(COLOURS[: len(CURVES)]), strict=True):
+            own = [record for record in records if (record["data"], record["model"]) == (data, model)]
+            if counts := sorted({record["labels"] for record in own}):
+                means = [100 * np.mean([r["f_micro"] for r in own if r["labels"] == count]) for count in counts]
+                (lines[model],) = axes.plot(counts, means, marker="o", color=colour)
+        axes.set(title=name, xscale="log", xlabel="labelled rows", ylabel="f_micro on test rows (%)")
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.minorticks_off()
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(lines.values(), lines, loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", nargs="+", choices=NAMES, default=list(NAMES))
+    parser.add_argument("--labels", nargs="+", type=int, default=[400, 100, 1600])
+    parser.add_argument("--samples", nargs="*", type=int, default=[1, 2, 3], help="with none, only the table is shown")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--part", choices=["test", "validation"], default="test")
+    parser.add_argument("--results", type=Path, default=Path(__file__).with_suffix(".jsonl"))
+    parser.add_argument("--setfit-python", default=".venv-setfit/bin/python")
+    args = parser.parse_args()
+    if args.part != "test" and args.results == parser.get_default("results"):
+        sys.exit("Name other --results for validation rows.")
+    args.results.touch()
+    for labels, sample, method, data in itertools.product(args.labels, args.samples, args.methods, args.data):
+        run = {"data": data, "labels": labels, "sample": sample, "method": method}
+        # SetFit takes the longest, and the curve's ends need no spread.
+        if sample > 1 and (method == "setfit" or labels != 400):
+            continue
+        if not any(run.items() <= record.items() for record in storage.read_lines(args.results)):
+            print(run, flush=True)
+            folder = Path("runs", args.results.stem, f"{data}_{labels}_{sample}")
+            contest = Contest(folder, data, labels, sample, args.part, args.setfit_python)
+            machine = {"processor": processor(hardware.choose_device())}
+            found = [run | record | machine for record in getattr(contest, method.replace("-", "_"))()]
+            with args.results.open("a", encoding="utf-8") as file:
+                file.writelines(json.dumps(record) + "\n" for record in found)
+    show(records := storage.read_lines(args.results))
+    if args.part == "test":
+        draw(records, "docs/learning_curve.png")
+
+
+if __name__ == "__main__":
+    main()
