@@ -10,7 +10,9 @@
 A mistake in the input raises `InputError`.
 """
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Optional, overload
 
@@ -20,6 +22,7 @@ import numpy as np
 from allennlp_kd import moved
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
+from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.estimator import PairClassifier
 from allennlp_kd.experiments import library
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     import pandas
 
 __all__ = ["InputError", "Model", "PairClassifier", "Row", "Scorer", "load", "run_chain"]
+logger = logging.getLogger(__name__)
 moved.keep_old_names(__name__)
 
 RowLike = Mapping[str, Any] | Sequence[Any] | str
@@ -57,14 +61,19 @@ class Model:
         return self._classifier.logits(rows)
 
     def _predictions(self, pairs: Iterable[RowLike], targets: Sequence[str], priors: bulk.Priors) -> bulk.Predictions:
-        layout = self._classifier.layout
+        layout = replace(self._classifier.layout, allow_blank=True)
         records = [record_of(pair, layout.names, position) for position, pair in enumerate(pairs)]
 
         def read(own: Layout) -> bulk.Records:
             return ((record, own.row(record, f"row {position}")) for position, record in enumerate(records))
 
         targets = [targets] if isinstance(targets, str) else targets
-        return bulk.Predictions(self._classifier, bulk.with_targets(read, layout, targets), priors)
+        if records and isinstance(layout, StanceLayout):
+            layout = layout.with_prose(records[:20], questions=False)
+        predictions = bulk.Predictions(self._classifier, bulk.with_targets(read, layout, targets), priors)
+        if predictions.blank:
+            logger.warning("%d rows have no text, and got an empty prediction.", predictions.blank)
+        return predictions
 
     @overload
     def predict(
@@ -87,7 +96,11 @@ class Model:
         if not hasattr(rows, "columns"):
             return [prediction for _, prediction in self._predictions(rows, targets, priors)]
         records = [record.cells for record in records_in(rows)]
-        table = type(rows)(list(self._predictions(records, targets, priors).table()))
+        predictions = self._predictions(records, targets, priors)
+        if not records:
+            names = [name for key, name in predictions.added_headers(rows.columns).items() if key != "evidence_used"]
+            return rows.assign(**dict.fromkeys([*["target"] * bool(targets), *names]))
+        table = type(rows)(list(predictions.table()))
         repeated = rows.iloc[[i for i in range(len(rows)) for _ in range(len(table) // len(rows))]]
         added = [name for name in table.columns if name not in rows.columns or (targets and name == "target")]
         return repeated.assign(**{name: table[name].to_numpy() for name in added})

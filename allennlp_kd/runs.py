@@ -35,6 +35,9 @@ LOCK = ".lock"
 REPLACED = ".replaced"
 """Where `--force` keeps the old run until the new one has finished."""
 
+RULES = 2
+"""Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts."""
+
 PARTS = ("validation", "test", "target_validation", "target_test")
 Scores = dict[str, float]
 
@@ -116,6 +119,11 @@ def predictions_path(run: Path, part: str) -> Path:
     return run / "predictions" / f"{part}.jsonl"
 
 
+def rules_of(directory: Path, recover: bool) -> int:
+    """A job that is recovered, and every further run of its study, goes on under the rules that it began with."""
+    return read_json(directory / JOB).get("rules", 1) if recover and (directory / JOB).is_file() else RULES
+
+
 def is_finished(run: Path) -> bool:
     return (run / RESULT).is_file() and (run / ARCHIVE).is_file()
 
@@ -123,7 +131,7 @@ def is_finished(run: Path) -> bool:
 def _differences(before: Any, now: Any, name: str = "") -> list[str]:
     if isinstance(before, dict) and isinstance(now, dict):
         # A setting that a later version adds is absent from an older job, which is no change.
-        keys = [key for key in before | now if key in before or name != "settings"]
+        keys = [key for key in before | now if key in before or name not in ("", "settings")]
         return [
             line for key in keys for line in _differences(before.get(key), now.get(key), f"{name}.{key}".lstrip("."))
         ]

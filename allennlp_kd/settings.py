@@ -23,7 +23,8 @@ Between = Annotated[float, Meta(gt=0, lt=1, title="a number between 0 and 1")]
 Registered = Text | Annotated[dict[str, Any], Meta(title='{"type": NAME, ...}')]
 Members = Annotated[list[Registered], Meta(min_length=1, title='a list of names or of {"type": NAME, ...}')]
 Sentences = Annotated[Text | list[Text] | dict[str, Text], Meta(title="a sentence, or one for each label")]
-Columns = Annotated[dict[str, Text], Meta(title='an object, such as {"text": "Tweet"}')]
+NewNames = Annotated[dict[str, Optional[Text]], Meta(title='an object, such as {"0": "against", "-1": null}')]
+Columns = Annotated[dict[str, Text | Names], Meta(title='an object, such as {"text": "Tweet"}')]
 Device = Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", title="auto or cpu or mps or cuda or cuda:N")]
 Length = Annotated[int, Meta(ge=8, title="a whole number of 8 or more")]
 Bins = Annotated[int, Meta(ge=1, le=1000, title="a whole number from 1 to 1000")]
@@ -65,6 +66,14 @@ def _may_entail(settings: "Settings") -> bool:
 
 
 ALL = Scope("every run", lambda job: True)
+SPLIT = Scope(
+    "runs that split rows",
+    lambda job: (
+        job.settings.committee
+        or {job.settings.validation, job.settings.test} & {"split"}
+        or not job.settings.validation
+    ),
+)
 STANCE = Scope("stance", lambda job: not job.claims, in_configs=True)
 CLAIMS = Scope("claims", lambda job: job.claims, in_configs=True)
 NEAREST = Scope("claims, with evidence=nearest", lambda job: job.claims and job.settings.evidence == "nearest")
@@ -113,9 +122,13 @@ class Settings:
     test: Optional[Text] = setting(None, "Rows that choose nothing. `split` holds out 15% of `train`.")
     target_validation: Optional[Text] = setting(None, "Labelled validation rows of another domain.")
     target_test: Optional[Text] = setting(None, "Labelled test rows of another domain.")
-    columns: Optional[Columns] = setting(None, "Headers that are not usual ones, by what the column holds.")
+    columns: Optional[Columns] = setting(None, "Headers that are not usual ones, by role. Each may be a list of names.")
+    sheet: Optional[Text] = setting(None, "The sheet to read of each workbook that has several.")
     encoding: Optional[Text] = setting(None, "Of the files, if it is not UTF-8, UTF-16 or Windows-1252.")
     labels: Optional[Names] = setting(None, "The labels, in order. Null takes those of the training file.")
+    label_names: Optional[NewNames] = setting(None, "Renames the file's labels. Null means not labelled.")
+    coders: Optional[Names] = setting(None, "Columns of one person's labels each. The majority gives the label.")
+    split_by: Optional[Text] = setting(None, "A column, such as the author, whose rows stay on one side.", SPLIT)
     scored_labels: Optional[Names] = setting(
         None, "What `f_micro` averages. Null is favor and against, or all.", STANCE
     )

@@ -8,6 +8,7 @@
     encoder: 'cross-encoder/nli-deberta-v3-xsmall',
     learning_rate: null,
     epochs: null,
+    batch_size: 16,
     schedule: 'linear',
     validations_per_epoch: 2,
   },

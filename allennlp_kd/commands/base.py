@@ -14,7 +14,7 @@ from allennlp.commands import Subcommand
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import SigTermReceived
 
-from allennlp_kd import settings
+from allennlp_kd import runs, settings
 from allennlp_kd.errors import InputError, is_full_disk, os_error_behind
 from allennlp_kd.experiments import preflight
 from allennlp_kd.experiments.logs import speak_plainly
@@ -111,5 +111,6 @@ def directory_for(file: str | Path, args: argparse.Namespace) -> Path:
 
 
 def plan_and_directory(args: argparse.Namespace) -> tuple[Plan, Path]:
-    plan = preflight.prepare(args.param_path, settings.parse(args.set), args.overrides, args.include_package)
-    return plan, directory_for(args.param_path, args)
+    directory, changes = directory_for(args.param_path, args), settings.parse(args.set)
+    rules = runs.rules_of(directory, args.recover)
+    return preflight.prepare(args.param_path, changes, args.overrides, args.include_package, rules), directory

@@ -5,6 +5,7 @@ import argparse
 from allennlp_kd import runs
 from allennlp_kd.commands import base, printing
 from allennlp_kd.commands.report import write_and_show
+from allennlp_kd.experiments import overview
 from allennlp_kd.experiments.chain import Chain
 
 
@@ -16,11 +17,16 @@ class Generations(base.Command, name="kd-generations"):
         base.add_directory(parser)
         parser.add_argument("--generations", type=int, default=3, help="how many students follow generation 0")
         base.add_set(parser)
+        parser.add_argument("--dry-run", action="store_true", help="say what was read, and train nothing")
         parser.add_argument("-o", "--overrides", default="", help="JSON that changes the config beyond its settings")
 
     def run(self, args: argparse.Namespace) -> None:
         plan, directory = base.plan_and_directory(args)
-        summary = Chain(plan, directory, args.generations).run(args.recover, args.force)
+        chain = Chain(plan, directory, args.generations)
+        if args.dry_run:
+            overview.describe(plan, chain.check(args.recover))
+            return
+        summary = chain.run(args.recover, args.force)
         printing.show_generations(summary)
         printing.show_abstention(runs.result_of(directory / f"gen{summary.best_generation}").abstention)
         print(

@@ -95,7 +95,7 @@ def show_records(records: Sequence[Mapping[str, Any]]) -> None:
     cells = [
         [_number(x) if x is None or isinstance(x, float) else str(x) for x in record.values()] for record in records
     ]
-    show(list(records[0]), cells)
+    show(list(records[0] if records else ()), cells)
 
 
 def show_abstention(abstention: Optional[Abstention]) -> None:

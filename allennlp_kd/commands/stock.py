@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -60,8 +61,6 @@ class _Manager(predict._PredictManager):
         return cached_path(self._input_file) if "://" in self._input_file else self._input_file
 
     def _get_instance_data(self) -> Iterator[Any]:
-        if self._input_file == "-":
-            raise InputError("--use-dataset-reader needs a file. Standard input takes JSON lines.")
         return self._dataset_reader.read(self._path())
 
     def _get_json_data(self) -> Iterator[dict[str, Any]]:
@@ -82,6 +81,8 @@ def _predict(args: argparse.Namespace) -> None:
     replaceable = output and not output.is_symlink() and (output.is_file() or not output.exists())
     with storage.atomic(output) if replaceable else nullcontext(output) as path:
         _Manager(predictor, args.input_file, path, args.batch_size, not args.silent, args.use_dataset_reader).run()
+    if blank := getattr(predictor, "blank", 0):
+        print(f"{blank:,} rows have no text, and got an empty prediction.", file=sys.stderr)
 
 
 def _evaluate(args: argparse.Namespace) -> None:

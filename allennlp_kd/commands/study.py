@@ -19,7 +19,7 @@ class Study(base.Command, name="kd-study"):
         )
         base.add_directory(parser)
         base.add_set(parser)
-        parser.add_argument("--dry-run", action="store_true", help="list the runs and train nothing")
+        parser.add_argument("--dry-run", action="store_true", help="say what was read, list the runs and train nothing")
 
     def run(self, args: argparse.Namespace) -> None:
         chains = study.read(args.study, args.set)
@@ -27,6 +27,7 @@ class Study(base.Command, name="kd-study"):
         if not (args.recover and (directory / runs.JOB).is_file()):
             study.check_effects(chains)
         if args.dry_run:
+            study.describe(chains, args.include_package)
             counts = study.runs_to_train(chains)
             printing.show(
                 ["run", "models to train"], [[t.folder.as_posix(), str(n)] for t, n in zip(chains, counts, strict=True)]

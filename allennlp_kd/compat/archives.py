@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from allennlp_kd.errors import InputError
+from allennlp_kd.limits import check_unpacked
 
 WAY_OUT = "Copy or download the archive again, or train it anew."
 _SAFE_BY_DEFAULT = hasattr(torch.serialization, "_default_to_weights_only")
@@ -31,6 +32,7 @@ def opened(path: str | Path) -> Iterator[tarfile.TarFile]:
 def _extract(path: str | Path, folder: str) -> None:
     with opened(path) as archive:
         for member in archive:
+            check_unpacked(path, Path(path).stat().st_size, member.offset_data + member.size)
             name = PurePosixPath(member.name.replace("\\", "/"))
             inside = not name.is_absolute() and ".." not in name.parts and ":" not in member.name
             if not inside or not (member.isfile() or member.isdir()):

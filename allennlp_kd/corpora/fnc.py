@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from allennlp_kd.data.bodies import read_bodies
+from allennlp_kd.data.cells import tidy
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.labels import FNC, LabelSet
-from allennlp_kd.data.layouts import tidy
 from allennlp_kd.errors import InputError
 from allennlp_kd.storage import atomic
 from allennlp_kd.tables.headers import header_key

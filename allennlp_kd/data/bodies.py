@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd.data.layouts import tidy
+from allennlp_kd.data.cells import tidy
 from allennlp_kd.errors import InputError, missing_file
 from allennlp_kd.tables.headers import header_key
 from allennlp_kd.tables.reading import read_table

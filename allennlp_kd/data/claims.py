@@ -4,6 +4,7 @@ import ast
 import json
 import logging
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,8 @@ from typing import Any, ClassVar, Optional
 import numpy as np
 
 from allennlp_kd.data.bodies import Bodies
-from allennlp_kd.data.layouts import LABEL_HEADERS, Layout, tidy
+from allennlp_kd.data.cells import tidy
+from allennlp_kd.data.layouts import LABEL_HEADERS, Layout
 from allennlp_kd.data.prose import normalise
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.wikipedia import Pointer, look_up, pointer
@@ -40,8 +42,8 @@ class ClaimLayout(Layout):
 
     names: ClassVar[tuple[str, str]] = ("claim", "evidence")
     usual_headers: ClassVar[Mapping[str, tuple[str, ...]]] = {
-        "claim": ("claim", "headline", "query", "hypothesis", "statement"),
-        "evidence": ("evidence", "articleBody", "context", "premise", "body", "article"),
+        "claim": ("claim", "headline", "query", "hypothesis", "statement", "sentence2"),
+        "evidence": ("evidence", "articleBody", "context", "premise", "body", "article", "evidences", "sentence1"),
         "label": LABEL_HEADERS,
         "id": ("id", "claim id", "cid"),
         "body_id": ("Body ID",),
@@ -118,11 +120,12 @@ def require_evidence(rows: Sequence[Row]) -> None:
     shares = {label: empty[label] / total for label, total in totals.items()}
     label = max(shares, key=shares.__getitem__)
     if shares[label] - min(shares.values()) > 0.5:
-        where = next(row.where for row in rows if row.label == label and not row.second)
+        where, written = next((row.where, row.spelling) for row in rows if row.label == label and not row.second)
         raise InputError(
             f"{where}: this row has no evidence text, like {empty[label]} of the {totals[label]} labelled "
             f"{label!r}, so empty evidence would give that label away. Give those rows the text that was "
-            "checked. For FEVER, this makes it: allennlp kd-data fever"
+            "checked, which for FEVER `allennlp kd-data fever` does, or leave them out with "
+            f"--set label_names={shlex.quote(json.dumps({written: None}))}"
         )
 
 
@@ -154,7 +157,7 @@ def _pieces(evidence: Any, where: str, nested: bool = False) -> list[str | Point
             return [text]
         case [*items]:
             return [piece for item in items for piece in _pieces(item, where, nested=True)]
-        case {"text": str(text)} | {"sentence": str(text)}:
+        case {"text": str(text)} | {"sentence": str(text)} | {"evidence": str(text)}:
             return [text]
         case dict():
             raise InputError(f"{where}: the evidence is {evidence!r:.60}. Give a string or a list of sentences.")

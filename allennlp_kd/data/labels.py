@@ -1,12 +1,15 @@
 """Label sets, the usual spellings of their labels, and the mappings between FEVER's and FNC's."""
 
 import json
+import re
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Optional
 
+from allennlp_kd.data.cells import label_key
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import header_key
@@ -14,6 +17,9 @@ from allennlp_kd.tables.headers import header_key
 STANCE = ("favor", "against", "none")
 FEVER = ("supports", "refutes", "nei")
 FNC = ("agree", "disagree", "discuss", "unrelated")
+
+MOST_WHOLE_LABELS, MOST_FRACTIONS = 30, 7
+"""More different numbers than these are taken for scores."""
 
 
 def _spellings(names: Sequence[str], *others: str) -> dict[str, str]:
@@ -49,10 +55,12 @@ class LabelSet:
 
     def resolve(self, row: Row) -> Optional[str]:
         """The row's label under its name in this set, or None if the label is an ignored one."""
+        if row.withheld:
+            return None
         if not row.label:
             raise InputError(
                 f"{row.where}: this row has no label. Give it one of {', '.join(self.names)}, or delete it. "
-                """If the labels are under another header, use --set columns='{"label": "ITS HEADER"}'."""
+                "For a half-labelled table use allennlp kd-fit, which learns from its blank rows as unlabelled ones."
             )
         name = _name_in((*self.names, *self.ignored), row.label, row.evidence_source)
         if name is not None:
@@ -65,7 +73,8 @@ class LabelSet:
         raise InputError(
             f"{row.where}: the label {row.label!r:.80} is not one of {', '.join(self.names)}, and has no "
             "mapping to them. Correct it, or train on your own labels with "
-            f"--set labels='{json.dumps([*self.names, row.label[:40]])}'."
+            f"--set labels='{json.dumps([*self.names, row.label[:40]])}', or leave such rows out with "
+            f"--set label_names={shlex.quote(json.dumps({row.label[:40]: None}))}"
         )
 
 
@@ -86,7 +95,7 @@ def _name_in(names: tuple[str, ...], label: str, evidence_source: Optional[str])
         return label
     key = header_key(label)
     for name in names:
-        if header_key(name) == key:
+        if label_key(name) == label_key(label):
             return name
     kind = _kind(names)
     if kind is None:
@@ -101,16 +110,28 @@ def _name_in(names: tuple[str, ...], label: str, evidence_source: Optional[str])
     return matches[0] if len(matches) == 1 else None
 
 
-def labels_in(rows: Sequence[Row]) -> tuple[str, ...]:
+def labels_in(rows: Sequence[Row], key: Callable[[str], str] = label_key) -> tuple[str, ...]:
     """The label names of a training file: a known set's, in its order, or else the file's own, sorted."""
     labelled = [row.label for row in rows if row.label]
     # Reversed, so that the first of several spellings is the one kept.
-    found = sorted({header_key(label): label for label in sorted(set(labelled), reverse=True)}.values())
+    found = sorted({key(label): label for label in sorted(set(labelled), reverse=True)}.values())
     file = rows[0].where.rpartition(", ")[0] if rows else ""
     file = file or "The training file"
     choose = """name the label column with --set columns='{"label": "ITS HEADER"}'."""
     if not found:
         raise InputError(f"{file} has no labels. Add a column named 'label', or {choose}")
+    numbers = [label for label in found if re.fullmatch(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?%?", label)]
+    whole = all(label_key(label).lstrip("-").isdigit() for label in numbers)
+    if (
+        key is label_key
+        and len(numbers) > (MOST_WHOLE_LABELS if whole else MOST_FRACTIONS)
+        and 2 * len(numbers) > len(found)
+    ):
+        raise InputError(
+            f"{file}: the labels look like scores, with {len(numbers)} different numbers such as "
+            f"{numbers[len(numbers) // 2]}. Round them into a few classes. If they are classes, list them with "
+            f"--set labels. Or {choose}"
+        )
     if len(found) > max(10, len(labelled) / 2) or sum(map(len, found)) > 80 * len(found):
         raise InputError(
             f"{file}: the label column looks like free text, with {len(found)} different values in "

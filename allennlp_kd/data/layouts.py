@@ -2,47 +2,41 @@
 
 import json
 import logging
-import re
-import unicodedata
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
+from statistics import multimode
 from typing import Any, ClassVar, Optional
 
+from more_itertools import always_iterable
+
+from allennlp_kd.data.cells import label_key, tidy
+from allennlp_kd.data.columns import label_advice
 from allennlp_kd.data.parts import files_of, parts_marked, rows_in_part
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.tables.headers import Record, header_key, is_blank, unique_headers
+from allennlp_kd.tables.headers import Record, header_key, is_blank, origins_of, unique_headers
 from allennlp_kd.tables.reading import read_table
 
 logger = logging.getLogger(__name__)
 
-LABEL_HEADERS = ("label", "stance", "stance 1", "annotation", "gold label", "verdict", "class", "labels")
-
-# Half of a surrogate pair is what remains of an emoji cut in two. Tokenizers refuse it.
-_BROKEN = re.compile(r"[\ud800-\udfff\ufeff\u200b]")
+LABEL_HEADERS = ("label", "stance", "stance 1", "annotation", "gold label", "verdict", "class", "labels", "claim label")
 
 
 class OtherLayout(InputError):
     """The file, or the `columns` setting, does not even name this layout's first text."""
 
 
-def tidy(cell: Any) -> str:
-    """A cell as text on one line. A spreadsheet's 3.0 is the 3 that was typed."""
-    if is_blank(cell):
-        return ""
-    text = str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _BROKEN.sub("", text))
-    return " ".join(text.split())
-
-
 @dataclass(frozen=True)
 class Layout(ABC):
-    """Reads files of text pairs. `columns` holds (role, header) for the headers that are not usual ones."""
+    """Reads files of text pairs. `columns` holds (role, header) for the headers that are not usual ones.
+
+    A role may stand there several times, and each file must then have one of its headers.
+    """
 
     names: ClassVar[tuple[str, str]]
     usual_headers: ClassVar[Mapping[str, tuple[str, ...]]]
@@ -52,6 +46,34 @@ class Layout(ABC):
     encoding: Optional[str] = None
     carried: tuple[str, ...] = field(default=(), kw_only=True)
     """The headers of further columns to put into each row's `cells`."""
+    label_names: tuple[tuple[str, Optional[str]], ...] = field(default=(), kw_only=True)
+    """(as written, new name). A row whose new name is None is not labelled."""
+    coders: tuple[str, ...] = field(default=(), kw_only=True)
+    """Columns of one person's labels each. Where a file has them, a row's label is the one that most of them gave."""
+    split_by: Optional[str] = field(default=None, kw_only=True)
+    sheet: Optional[str] = field(default=None, kw_only=True)
+    allow_blank: bool = field(default=False, kw_only=True)
+    """Whether a row may have no text. Prediction gives such a row no answer."""
+    labelled: bool = field(default=False, kw_only=True)
+    """Whether labels are being read, so that a workbook's sheet should have them."""
+
+    @classmethod
+    def of(
+        cls,
+        columns: Optional[Mapping[str, Any]],
+        *arguments: Any,
+        reading: Optional[Mapping[str, Any]] = None,
+        **options: Any,
+    ) -> Any:
+        """From a reader's config, in which `reading` holds the fields that are given by keyword."""
+        named = tuple(
+            (role, header) for role, headers in (columns or {}).items() for header in always_iterable(headers)
+        )
+        for name, value in (reading or {}).items():
+            options[name] = (
+                tuple(value.items()) if hasattr(value, "items") else tuple(value) if isinstance(value, list) else value
+            )
+        return cls(named, *arguments, **options)
 
     def __post_init__(self) -> None:
         roles = [*self.names, "label", "id"]
@@ -65,30 +87,58 @@ class Layout(ABC):
 
     def records(self, path: str | Path, part: Optional[str] = None) -> Iterator[tuple[dict[str, Any], Row]]:
         """Each of the user's records with its row. Without a `part`, they are read as they are asked for."""
-        pairs = (pair for file in files_of(path, part) for pair in self._file_records(file))
         if part is None:
-            return pairs
-        found = list(pairs)
-        if part == "train":
-            self._require_named_columns(found[0][0], found[0][1].where)
-        marks = [(tidy(self._fields(cells, row.where).get("set")), row.where) for cells, row in found]
+            return (pair for file in files_of(path, None) for pair in self._file_records(file))
+        found, marks = self._labelled_records(files_of(path, part), is_training=part == "train")
+        marked = parts_marked(path, [mark for mark, _ in marks])
+        for origin in origins_of(row.where for _, row in found):
+            origin.parts = marked
         return compress(found, rows_in_part(marks, part, path))
+
+    def _labelled_records(
+        self, files: Sequence[Path], is_training: bool
+    ) -> tuple[list[tuple[dict[str, Any], Row]], list[tuple[str, str]]]:
+        """With each one's `set` cell and place."""
+        found: list[tuple[dict[str, Any], Row]] = []
+        for file in files:
+            own = list(replace(self, labelled=True)._file_records(file))
+            self._require_named_columns(own[0][0], own[0][1].where, is_training)
+            if not any(row.label or row.withheld or "label" in self._fields(cells, row.where) for cells, row in own):
+                taken, others = self.roles_in(own[0][0]).values(), not is_training or len(files) > 1
+                advice = label_advice([cells for cells, _ in own], taken, others)
+                raise self._no_column("label", own[0][0], own[0][1].where, way_out=advice)
+            found += own
+        return found, [(tidy(self._fields(cells, row.where).get("set")), row.where) for cells, row in found]
 
     def rows(self, path: str | Path, part: Optional[str] = None) -> list[Row]:
         return [row for _, row in self.records(path, part)]
 
     def held_out_rows(self, path: str | Path, wanted: Sequence[str]) -> list[Row]:
         """All rows, unless a `set` column or the names in a folder mark several parts: then the first `wanted` one."""
-        found = list(self.records(path))
+        found = list(replace(self, labelled=True).records(path))
         marked = parts_marked(path, [tidy(self._fields(cells, row.where).get("set")) for cells, row in found])
         if not marked:
-            return self.rows(path)
+            return [row for _, row in found]
         part = next(part for part in wanted if part in marked)
         rows = self.rows(path, part)
         logger.warning(
             "%s holds several parts. Only its %d %s rows, of %d, are used.", path, len(rows), part, len(found)
         )
         return rows
+
+    def first_records(self, path: str | Path, part: Optional[str], count: int = 20) -> list[dict[str, Any]]:
+        return [cells for cells, _ in islice(replace(self, labelled=bool(part))._table(files_of(path, part)[0]), count)]
+
+    def roles_in(self, record: Mapping[str, Any]) -> dict[str, str]:
+        """For each role that the record has, its header."""
+        return _roles(self, tuple(record))
+
+    def candidates(self, role: str, record: Mapping[str, Any]) -> list[str]:
+        """The record's headers that would do for a role, the likeliest first."""
+        by_key, named = _by_key(tuple(record)), [header for own, header in self.columns if own == role]
+        return list(
+            dict.fromkeys(by_key[key] for key in map(header_key, [*named, *self.usual_headers[role]]) if key in by_key)
+        )
 
     def as_read(self, row: Row) -> Row:
         """A row that another model's layout made, as this one would have made it."""
@@ -105,7 +155,10 @@ class Layout(ABC):
         return ((cells, self.row(cells, where)) for cells, where in self._table(file))
 
     def _table(self, file: Path) -> Iterator[Record]:
-        return read_table(file, _known_headers(self), self.encoding)
+        roles = [self.names[0], *["label"] * self.labelled, self.names[1]]
+        pairs = [*self.columns, *((role, header) for role in roles for header in self.usual_headers.get(role, ()))]
+        needed = [{header_key(header) for own, header in pairs if own == role} for role in roles]
+        return read_table(file, _known_headers(self), self.encoding, self.sheet, needed)
 
     def _fields(self, record: Mapping[str, Any], where: str) -> dict[str, Any]:
         """The record's cells by role. A role with no column is absent."""
@@ -128,38 +181,60 @@ class Layout(ABC):
         if isinstance(fields[role], (list, dict)):
             raise InputError(f"{where}: the {role} is {fields[role]!r:.60}. Give it as one string.")
         text = tidy(fields[role])
-        if not text:
+        if not text and not self.allow_blank:
             raise InputError(f"{where}: the {role} is missing from this row. Fill it in, or delete the row.")
         return text
 
-    def _no_column(self, role: str, record: Mapping[str, Any], where: str, advice: str = "") -> InputError:
+    def _no_column(
+        self, role: str, record: Mapping[str, Any], where: str, advice: str = "", way_out: str = ""
+    ) -> InputError:
         found = ", ".join(f"{header!r:.40}" for header in list(record)[:30] if not is_blank(header))
-        wanted = dict(self.columns).get(role, role)
+        wanted = " or ".join(repr(header) for own, header in self.columns if own == role) or repr(role)
+        flag = f"--set columns='{json.dumps({role: 'ITS HEADER'})}'"
+        way_out = way_out or f"If one of them holds the {role}, rename it {role!r}, or train with {flag}."
         return (OtherLayout if role == self.names[0] else InputError)(
-            f"{where}: the {role} is missing: there is no column {wanted!r}. The columns found are: "
-            f"{found or 'none'}.{advice} If one of them holds the {role}, rename it {role!r}, or train with "
-            f"--set columns='{json.dumps({role: 'ITS HEADER'})}'."
+            f"{where}: the {role} is missing: there is no column {wanted}. The columns found are: "
+            f"{found or 'none'}.{advice} {way_out}"
         )
 
-    def _require_named_columns(self, record: Mapping[str, Any], where: str) -> None:
+    def _require_named_columns(self, record: Mapping[str, Any], where: str, is_training: bool) -> None:
         """A misspelt column would otherwise be left out of training, or give way to a usual one, without a word."""
-        present = set(map(header_key, record))
-        for role, header in self.columns:
-            if header_key(header) not in present:
+        present = _by_key(tuple(record))
+        for role, count in Counter(role for role, _ in self.columns).items():
+            has_one = any(own == role and header_key(header) in present for own, header in self.columns)
+            if not has_one and (is_training or count > 1):
                 raise self._no_column(role, record, where)
+        for name in filter(None, (*self.coders, self.split_by)) if is_training else ():
+            if header_key(name) not in present:
+                raise InputError(f"{where}: there is no column {name!r}. {suggestion(name, map(str, record))}")
 
     @staticmethod
     def _label(fields: Mapping[str, Any]) -> Optional[str]:
         return tidy(fields.get("label")).lower() or None
 
+    def _renamed(self, cell: Any) -> Any:
+        return _new_names(self.label_names).get(label_key(cell), cell) if self.label_names else cell
+
     def _common(self, fields: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
         """The fields of a Row that all layouts fill alike."""
-        label, headers = fields.get("label"), {header_key(header): header for header in record} if self.carried else {}
-        cells = tuple(
-            (name, tidy(record[headers[header_key(name)]])) for name in self.carried if header_key(name) in headers
-        )
+        common: dict[str, Any] = {"id": self._id(fields)}
+        label = self._renamed(fields.get("label"))
+        if label is None and not is_blank(fields.get("label")):
+            common["withheld"] = f"are labelled {tidy(fields['label'])}"
+        if self.carried or self.coders or self.split_by:
+            headers = _by_key(tuple(record))
+            named = (
+                name for name in (*self.carried, *self.coders, self.split_by) if name and header_key(name) in headers
+            )
+            cells = {name: record[headers[header_key(name)]] for name in named}
+            common["cells"] = tuple((name, tidy(cells[name])) for name in self.carried if name in cells)
+            common["split_key"] = tidy(cells.get(str(self.split_by))).casefold() or None
+            if votes := [own for name in self.coders if not is_blank(own := self._renamed(cells.get(name)))]:
+                leaders = multimode(map(label_key, votes))
+                label = next(vote for vote in votes if label_key(vote) == leaders[0]) if len(leaders) == 1 else None
+                common["withheld"] = "have a tie of votes" if label is None else None
         spelling = label if type(label) in (bool, int, float) else tidy(label)
-        return {"label": self._label(fields), "id": self._id(fields), "spelling": spelling, "cells": cells}
+        return common | {"label": tidy(label).lower() or None, "spelling": spelling}
 
     @staticmethod
     def _id(fields: Mapping[str, Any]) -> Any:
@@ -172,23 +247,26 @@ class Layout(ABC):
 @lru_cache(maxsize=64)
 def _known_headers(layout: Layout) -> frozenset[str]:
     usual = [header for headers in layout.usual_headers.values() for header in headers]
-    return frozenset(map(header_key, [*usual, *dict(layout.columns).values()]))
+    return frozenset(map(header_key, [*usual, *(header for _, header in layout.columns)]))
+
+
+@lru_cache(maxsize=64)
+def _new_names(label_names: tuple[tuple[str, Optional[str]], ...]) -> dict[str, Optional[str]]:
+    return {label_key(old): new for old, new in label_names}
+
+
+@lru_cache(maxsize=256)
+def _by_key(headers: tuple[str, ...]) -> dict[str, str]:
+    return {header_key(header): header for header in headers}
 
 
 @lru_cache(maxsize=256)
 def _roles(layout: Layout, headers: tuple[str, ...]) -> dict[str, str]:
     unique_headers(headers, _known_headers(layout), "The record")
-    by_key = {header_key(header): header for header in headers}
-    roles = {role: by_key[header_key(name)] for role, name in layout.columns if header_key(name) in by_key}
-    for role, usual in layout.usual_headers.items():
-        present = [by_key[key] for key in map(header_key, usual) if key in by_key]
-        free = [header for header in present if header not in roles.values()]
-        if free and role not in roles:
-            roles[role] = free[0]
-            if len(free) > 1 and role != "id":
-                logger.warning(
-                    "The %s is read from the column %r, not %r. The columns setting can choose the other.",
-                    role,
-                    *free[:2],
-                )
+    by_key = _by_key(headers)
+    roles = {role: by_key[header_key(name)] for role, name in reversed(layout.columns) if header_key(name) in by_key}
+    for role in layout.usual_headers:
+        free = (header for header in layout.candidates(role, dict.fromkeys(headers)) if header not in roles.values())
+        if role not in roles and (header := next(free, None)) is not None:
+            roles[role] = header
     return roles

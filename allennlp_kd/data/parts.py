@@ -42,7 +42,7 @@ def files_of(path: str | Path, part: Optional[str]) -> list[Path]:
     named = {file: _parts_named(file) for file in files}
     if part is None or not Path(path).expanduser().is_dir() or len(set().union(*named.values())) < 2:
         return files
-    chosen = [file for file in files if part in named[file]]
+    chosen = [file for file in files if part in named[file] and not re.search("unlabell?ed", file.name.lower())]
     if not chosen:
         raise InputError(f"The folder {path} has no {part} file. Name one, or use --set {part}=null.")
     return chosen

@@ -2,7 +2,7 @@
 
 import re
 
-from allennlp_kd.data.layouts import tidy
+from allennlp_kd.data.cells import tidy
 
 _SYMBOLS = {
     "-LRB-": "(",

@@ -27,6 +27,8 @@ class Row:
     """Where `first` has been cleaned, the text as it was before."""
     spelling: Any = None
     """The label as the user wrote it, with its type."""
+    withheld: Optional[str] = None
+    """Why a row that has an answer counts as not labelled, in words that follow "rows that"."""
     cells: tuple[tuple[str, str], ...] = ()
     """(header, text) of the further columns that the model reads."""
     target: Optional[str] = None

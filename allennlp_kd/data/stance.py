@@ -2,14 +2,17 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Optional
 
-from allennlp_kd.data.layouts import LABEL_HEADERS, Layout, tidy
+from allennlp_kd.data.cells import tidy
+from allennlp_kd.data.columns import prose_column
+from allennlp_kd.data.layouts import LABEL_HEADERS, Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.headers import header_key
 
 # html.unescape alone also rewrites "&copy=1" in a link, which has no semicolon.
 _HTML_ESCAPE = re.compile(r"&#?\w{1,31};")
@@ -56,7 +59,7 @@ class StanceLayout(Layout):
         if isinstance(fields.get("target"), (list, dict)):
             raise InputError(f"{where}: the target is {fields['target']!r:.60}. Give one target in each row.")
         target = _target(fields.get("target"))
-        if self.needs_target and not target:
+        if self.needs_target and text and not target:
             raise InputError(
                 f"{where}: this row has no target, and the model needs one. Give it in a column or key "
                 "named 'target', or name one for the whole file with kd-predict's --target NAME."
@@ -75,6 +78,23 @@ class StanceLayout(Layout):
         if all(_STAND_IN.fullmatch(row.first) for row in rows):
             raise _only_stand_ins(rows[0].first, next(self.records(path))[0], rows[0].where)
         return rows
+
+    def with_prose(self, records: Sequence[Mapping[str, Any]], questions: bool) -> "StanceLayout":
+        """This layout, told to pass over lists of tokens and, with `questions`, to prefer a question to a topic."""
+        taken, named, better = self.roles_in(records[0]), dict(self.columns), []
+        for role in self.names:
+            headers = [*self.usual_headers[role]]
+            if questions and role == "target":
+                headers.insert(headers.index("topic") if "topic" in headers else len(headers), "question")
+            others = {header_key(header) for own, header in taken.items() if own != role}
+            found = prose_column(records, [header for header in headers if header_key(header) not in others])
+            if (
+                found
+                and found != taken.get(role)
+                and (role not in named or header_key(named[role]) != header_key(taken.get(role)))
+            ):
+                better.append((role, found))
+        return replace(self, columns=(*self.columns, *better))
 
     def as_read(self, row: Row) -> Row:
         if self.clean == (row.uncleaned is not None):

@@ -15,7 +15,6 @@ from allennlp_kd.experiments import linear, overview, preflight
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.experiments.publish import student_archives
 from allennlp_kd.experiments.run import train_run
-from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.settings import (
     CHAIN,
     DRAWN,
@@ -80,6 +79,8 @@ class Shared:
     """By `training_key`."""
     linear_baselines: dict[str, Path] = field(default_factory=dict)
     """By the rows they were trained and scored on."""
+    described: set[str] = field(default_factory=set)
+    """The rows of which the user has been told."""
 
 
 @dataclass
@@ -188,17 +189,18 @@ class Chain:
             runs.FORMAT, type_of(self.plan.settings.method), headline, best.generation, entries, tried, members
         )
 
-    def check(self, recover: bool = False) -> PairReader:
-        """Finds what would stop the chain, and writes nothing."""
+    def check(self, recover: bool = False) -> list[str]:
+        """Finds what would stop the chain, and writes nothing. Returns what the user should know of its models."""
         if not self.label:
             preflight.check_effects(self.plan, self._students, self.directory, recover)
         return preflight.check_models(self.plan, self._students)
 
     def run(self, recover: bool = False, force: bool = False) -> runs.Summary:
         """Trains what is not finished, and returns what it writes as summary.json."""
-        reader, job = self.check(recover), preflight.job(self.plan, "chain")
+        of_models, job = self.check(recover), preflight.job(self.plan, "chain")
         with runs.locked_for(self.directory, job, recover, force, self.plan.inputs):
-            overview.describe(self.plan, reader, self.directory, aloud=not self.label)
+            overview.describe(self.plan, of_models, self.directory, aloud=str(job["data"]) not in self.shared.described)
+            self.shared.described.add(str(job["data"]))
             if self.generations and not self._students:
                 logger.info(
                     "The method %s has no teacher, so it has only generation 0.", type_of(self.plan.settings.method)

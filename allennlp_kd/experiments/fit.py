@@ -50,14 +50,13 @@ def member_names(plan: Plan) -> list[str]:
 
 
 def unfitted(plan: Plan) -> Classifier:
-    settings, reading = plan.settings, plan.config["dataset_reader"]
+    settings = plan.settings
     committee: dict[str, Any] = {
         "type": "committee",
         "members": list(map(recipes.member_config, settings.members or ())),
     }
     committee |= {"task": plan.task.kind, "hypothesis": settings.hypothesis, "max_length": settings.max_length}
-    carried = {"carried": reading["carried"]} if "carried" in reading else {}
-    config = publish.archived_config(plan, committee, {"tokens": {"type": "single_id"}}, **carried)
+    config = publish.archived_config(plan, committee, {"tokens": {"type": "single_id"}}, carries=True)
     torch.manual_seed(settings.seed)
     model = Model.from_params(
         params(config["model"]), vocab=Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})

@@ -21,7 +21,9 @@ def run_chain(
     forget_files()
     try:
         with torch.random.fork_rng(devices=range(torch.cuda.device_count())), memory.holding(settings) as named:
-            return Chain(preflight.prepare(config, named), directory, generations).run(recover, force)
+            return Chain(
+                preflight.prepare(config, named, rules=runs.rules_of(directory, recover)), directory, generations
+            ).run(recover, force)
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])

@@ -1,53 +1,133 @@
 """Says what was read, before training and in the report."""
 
-import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import difflib
+import json
+import re
+import shlex
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd import runs, storage
-from allennlp_kd.experiments.plan import Plan
-from allennlp_kd.readers.pair_reader import PairReader
-from allennlp_kd.readers.selection import overlap
+import torch
 
-logger = logging.getLogger(__name__)
+from allennlp_kd import runs, storage
+from allennlp_kd.committee.folds import folds_of
+from allennlp_kd.data import leaks
+from allennlp_kd.data.cells import label_key
+from allennlp_kd.data.language import is_english
+from allennlp_kd.data.provenance import WARNING, of_tables, say
+from allennlp_kd.data.rows import Row
+from allennlp_kd.experiments.plan import Plan
+from allennlp_kd.experiments.recipes import MULTILINGUAL
+from allennlp_kd.metrics.scores import spelt_alike
+from allennlp_kd.models.transformer import TransformerPair
+from allennlp_kd.readers.pair_indexer import PairIndexer
+from allennlp_kd.readers.pair_reader import PairReader, read_rows
+from allennlp_kd.tables.headers import origins_of
+from allennlp_kd.training.unlabelled import unlabelled_in
 
 ROWS_TO_MEASURE = 2000
-"""The share of rows that are cut to length is measured on about this many."""
+"""How a tokenizer fits the rows is measured on about this many."""
+MOST_PIECES, MOST_UNKNOWN = 2.2, 0.05
+"""A tokenizer that fits a language needs fewer pieces for a word than this, and knows nearly all of them."""
+NO_ANSWER = re.compile(r"-1|-9+|[-–—?.]+|#?n/?a|nan|null|nil|tbd|todo|skip(ped)?|unlabell?ed|missing")
 
 
 def _counts(values: Iterable[Optional[str]], most: int = 12) -> str:
     counts = Counter(values).most_common()
-    listed = ", ".join(f"{value} {count:,}" for value, count in counts[:most])
+    listed = ", ".join(
+        f"{textwrap.shorten(str(value), 60, placeholder='…')} {count:,}" for value, count in counts[:most]
+    )
     return listed + (f", and {len(counts) - most} more" if len(counts) > most else "")
 
 
-def _lines(plan: Plan, reader: PairReader) -> Iterator[str]:
-    train, committee = plan.parts["train"], plan.settings.committee
+def _of_labels(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
+    """What may be a slip among the labels of the training file's rows."""
+    written, labels = Counter(row.label for row in given if row.label), plan.table_reader.labels
+    merged = defaultdict(list)
+    for label, count in written.items():
+        row = next(row for row in given if row.label == label)
+        merged[labels.resolve(row)].append(label)
+        common = [other for other in written if written[other] > 20 * count]
+        if "labels" in plan.given or labels.resolve(row) != label:
+            continue
+        found = f"{WARNING}{row.where}: {label!r} becomes a label of its own, with {count} rows"
+        if NO_ANSWER.fullmatch(label_key(label)):
+            flag = f"--set label_names={shlex.quote(json.dumps({label: None}))}"
+            yield f"{found}. If it means not labelled, use {flag}"
+        elif near := difflib.get_close_matches(label, common, n=1):
+            yield f"{found}. Was {near[0]!r} meant?"
+    for name, own in merged.items():
+        if name and len(set(map(label_key, own))) > 1:
+            listed = " and ".join(f"{label!r} ({written[label]:,})" for label in own)
+            yield f"{WARNING}The labels {listed} are both read as {name!r}. To part them, list both with --set labels."
+
+
+def _of_leaks(plan: Plan) -> Iterator[str]:
+    train, claims = plan.parts["train"], plan.task.kind == "verification"
+    for name, rows in list(plan.parts.items())[1:]:
+        known, part = train, f"{name.replace('_', ' ')} rows"
+        if plan.settings.committee and name == "validation":
+            known, rows = ([train[i] for i in positions] for positions in folds_of(train, 3, plan.settings.seed)[0])
+            part = "rows of a fold"
+        for what, count in leaks.shared(known, rows, claims).items():
+            yield f"{WARNING}{count:,} of {len(rows):,} {part} {what}, which flatters their scores."
+
+
+def _of_rows(plan: Plan) -> Iterator[str]:
+    settings, layout, train = plan.settings, plan.table_reader.layout, plan.parts["train"]
+    origins = origins_of(row.where for rows in plan.parts.values() for row in rows)
+    if settings.committee:
+        origins += plan.pool.origins
+    elif settings.unlabelled not in (None, "augment"):
+        origins += origins_of(row.where for row in unlabelled_in(str(settings.unlabelled), layout))
+    yield from of_tables(origins, layout)
     for name, rows in plan.parts.items():
-        if committee and name == "validation":
+        if settings.committee and name == "validation":
             yield "Validation: every training row, out of fold"
         else:
             yield f"{name.replace('_', ' ').capitalize()}: {len(rows):,} rows ({_counts(row.label for row in rows)})"
     if plan.uses_target:
-        yield f"Targets: {_counts(row.target for row in train)}"
-    if committee and (plan.pool.real or plan.pool.left_out):
-        left_out = "".join(f"; left out: {count:,} that {reason}" for reason, count in plan.pool.left_out.items())
-        yield f"Unlabelled: {plan.pool.real:,} rows{left_out}"
+        yield f"Targets: {_counts(spelt_alike([row.target for row in train]))}"
+    if settings.committee and (plan.pool.real or plan.pool.left_out):
+        left_out = ", ".join(f"{count:,} that {reason}" for reason, count in plan.pool.left_out.items())
+        yield f"Unlabelled: {plan.pool.real:,} rows" + f"; left out: {left_out}" * bool(left_out)
+    yield from (f"Left out: {line}" for line in plan.parts.left_out)
+    yield from _of_labels(plan, read_rows(layout, settings.train, "train"))
+    yield from _of_leaks(plan)
+
+
+def _misfits(indexer: PairIndexer, texts: Sequence[str]) -> bool:
+    text = re.sub(r"(?:https?://|[@#])\S+|[^\w\s]", " ", " ".join(texts))
+    pieces = indexer.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+    # Chinese, Japanese and Thai put no spaces between words.
+    words = len(re.findall(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\s\u0e00-\u0e7f\u3040-\u9fff]+", text))
+    unknown = pieces.count(indexer.tokenizer.unk_token_id)
+    return len(pieces) > MOST_PIECES * words or unknown > MOST_UNKNOWN * len(pieces)
+
+
+def of_model(plan: Plan, reader: PairReader, model: torch.nn.Module) -> Iterator[str]:
+    """How well a model's tokenizers fit the rows, and what became of its heads."""
+    rows = plan.parts["train"][:: len(plan.parts["train"]) // ROWS_TO_MEASURE + 1]
     if indexer := reader.pair_indexer:
-        rows = train[:: len(train) // ROWS_TO_MEASURE + 1]
         cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
         yield f"{cut / len(rows):.1%} of training rows are cut to max_length, {indexer.max_length} pieces."
-    for name, count in overlap(plan.parts, committee).items():
-        if count:
-            yield f"Warning: {count} {name.replace('_', ' ')} rows are also training rows, which flatters their scores."
+    indexers = filter(None, [indexer, *(getattr(module, "indexer", None) for module in model.modules())])
+    for own in () if is_english([row.first for row in rows]) else indexers:
+        if isinstance(own, PairIndexer) and _misfits(own, [row.first for row in rows[:200]]):
+            yield (
+                f"{WARNING}The tokenizer of {own.tokenizer.name_or_path} fits this text badly, which does not look "
+                f"like English. Use a multilingual encoder, such as {MULTILINGUAL}."
+            )
+    yield from (module.head for module in model.modules() if isinstance(module, TransformerPair))
 
 
-def describe(plan: Plan, reader: PairReader, directory: Optional[Path] = None, aloud: bool = True) -> None:
+def describe(plan: Plan, of_models: Sequence[str], directory: Optional[Path] = None, aloud: bool = True) -> None:
     """With a `directory`, the lines are also kept there for the report."""
-    lines = list(_lines(plan, reader))
-    for line in lines if aloud else ():
-        logger.log(logging.WARNING if line.startswith("Warning: ") else logging.INFO, line.removeprefix("Warning: "))
+    lines = [*_of_rows(plan), *of_models]
+    if aloud:
+        say(lines)
     if directory:
         storage.write_json(directory / runs.ROWS, {"format": runs.FORMAT, "lines": lines})

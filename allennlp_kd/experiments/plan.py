@@ -12,15 +12,16 @@ from allennlp.data import DatasetReader
 from allennlp.models import Model
 from more_itertools import collapse
 
+from allennlp_kd import runs
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.hypotheses import hypotheses_for
 from allennlp_kd.data.labels import STANCE
-from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.readers.pair_reader import PairReader
+from allennlp_kd.readers.selection import Parts
 from allennlp_kd.settings import Settings, type_of
 from allennlp_kd.training.unlabelled import Pool, UnlabelledRows
 
@@ -28,6 +29,14 @@ from allennlp_kd.training.unlabelled import Pool, UnlabelledRows
 def params(config: Mapping[str, Any]) -> Params:
     """A copy, since building from Params consumes them."""
     return Params(dict(config)).duplicate()
+
+
+def reading_of(settings: Settings) -> dict[str, Any]:
+    """The fields of the reader's layout that settings give."""
+    members = (member for member in settings.members or () if isinstance(member, dict))
+    reading = {name: getattr(settings, name) for name in ("label_names", "coders", "split_by", "sheet")}
+    reading["carried"] = list(collapse(member.get("columns", []) for member in members))
+    return {name: value for name, value in reading.items() if value}
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Plan:
     """The source, and what it imports."""
     committee_run: Optional[Path] = None
     """For a student in a committee's chain, the directory of generation 0."""
+    rules: int = runs.RULES
+    """The version of the rules by which columns are chosen and rows are split."""
     given: Collection[str] = ()
     """The settings that were given beside the config."""
 
@@ -71,6 +82,10 @@ class Plan:
             asked = {"hypothesis": sentences[0]} if len(sentences) == 1 else {}
             for view in config["dataset_reader"]["token_indexers"].values():
                 view["indexer"] |= {"swapped": True} if reader.task == "verification" else asked
+        if reading := reading_of(self.settings):
+            config["dataset_reader"]["reading"] = reading
+        for path in ("train_data_path", "validation_data_path") if self.rules > 1 else ():
+            config[path]["connected"] = True
         if self.settings.committee:
             self._wire_committee(config)
         return config
@@ -83,9 +98,6 @@ class Plan:
         """Here and not in Jsonnet, so that it works in configs that were copied before there were committees."""
         for path in ("train_data_path", "validation_data_path"):
             config[path]["out_of_fold"] = True
-        members = (member for member in self.settings.members or () if isinstance(member, dict))
-        if carried := list(collapse(member.get("columns", []) for member in members)):
-            config["dataset_reader"]["carried"] = carried
         config["data_loader"]["unlabelled"] = self._unlabelled
         config["model"]["rows_count_alike"] = True
         config["trainer"] |= {"checkpoint_metric": "last", "select_on": "source"}
@@ -120,7 +132,7 @@ class Plan:
         return DatasetReader.from_params(params(self.config["dataset_reader"] | {"token_indexers": {}}))
 
     @property
-    def parts(self) -> dict[str, list[Row]]:
+    def parts(self) -> Parts:
         return self.table_reader.parts(self.config["train_data_path"])
 
     @property

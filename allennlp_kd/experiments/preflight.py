@@ -1,12 +1,9 @@
 """Finds every mistake that can be found before anything is written, and says what was read."""
 
-import difflib
 import hashlib
 import itertools
 import logging
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
 
@@ -19,21 +16,16 @@ from allennlp.models import Model
 
 from allennlp_kd import memory, runs
 from allennlp_kd.committee.columns import cell_of
-from allennlp_kd.data.claims import ClaimLayout
-from allennlp_kd.data.labels import labels_in
-from allennlp_kd.data.layouts import Layout, OtherLayout
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.experiments import configs, distributed, fit, recipes
+from allennlp_kd.experiments import configs, distributed, fit, inputs, overview, recipes
 from allennlp_kd.experiments.forecast import forecast
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference import archive, hardware
 from allennlp_kd.models.consistency import ConsistencyLoss
 from allennlp_kd.models.methods import DistillationLoss
-from allennlp_kd.models.transformer import TransformerPair
 from allennlp_kd.readers import pretrained
-from allennlp_kd.readers.pair_reader import PairReader, read_rows
+from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.runtime.scorer import columns_for
 from allennlp_kd.settings import DECLARED, Job, Settings, scope_of, type_of
 from allennlp_kd.training.teacher import load_teacher
@@ -75,50 +67,6 @@ def check_names(settings: Settings) -> None:
         raise InputError("select_on=target needs labelled rows of that domain: --set target_validation=FILE.")
 
 
-def _warn_of_misspelt_labels(rows: Sequence[Row]) -> None:
-    counts = Counter(row.label for row in rows if row.label)
-    for label, count in counts.items():
-        common = [other for other in counts if counts[other] > 20 * count]
-        if near := difflib.get_close_matches(label, common, n=1):
-            where = next(row.where for row in rows if row.label == label)
-            logger.warning(
-                "%s: %r becomes a label of its own, with %d rows. Was %r meant?", where, label, count, near[0]
-            )
-
-
-def _reader_for(settings: Settings) -> str:
-    """The first reader that finds its columns in the training file: for a group claims come first."""
-    layouts: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
-    errors = []
-    for name in sorted(layouts, key=lambda name: (name == "fever") != bool(settings.views)):
-        sources: dict[str, Any] = {"bodies": settings.bodies, "wiki": settings.wiki} if name == "fever" else {}
-        try:
-            layout = layouts[name](tuple((settings.columns or {}).items()), settings.encoding, **sources)
-            next(layout.records(settings.train))
-            return name
-        except InputError as error:
-            errors.append(error)
-    # If one layout found its first column, its complaint is the one that matters.
-    raise next((error for error in errors if not isinstance(error, OtherLayout)), errors[0])
-
-
-def _with_labels_and_targets(plan: Plan) -> Plan:
-    """Fills in what only the training file can tell."""
-    reader, settings = plan.table_reader, plan.settings
-    rows = read_rows(reader.layout, settings.train, "train")
-    if not settings.labels:
-        _warn_of_misspelt_labels(rows)
-    labels = [label.strip().lower() for label in settings.labels or labels_in(rows)]
-    if len(set(labels)) != len(labels) or len(labels) < 2:
-        raise InputError(f"The setting labels is {labels}, and must name two or more different labels.")
-    scored = settings.scored_labels and [label.strip().lower() for label in settings.scored_labels]
-    for label in scored or ():
-        if label not in labels:
-            raise InputError(f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}")
-    uses_target = any(row.target for row in rows) if reader.task == "stance" else None
-    return replace(plan.vary(labels=labels, scored_labels=scored), uses_target=uses_target)
-
-
 def _check_teachers(plan: Plan) -> None:
     if plan.teachers and not plan.method.needs_teacher:
         raise InputError(f"The method {type_of(plan.settings.method)} uses no teacher. Use --set teacher=null.")
@@ -139,11 +87,6 @@ def _check_model(plan: Plan) -> tuple[PairReader, Model]:
             f"The encoder {plan.settings.encoder} reads at most {longest} pieces. Use --set max_length={longest}."
         )
     return reader, model
-
-
-def _say_heads(model: Model) -> None:
-    for head in dict.fromkeys(module.head for module in model.modules() if isinstance(module, TransformerPair)):
-        logger.info(head)
 
 
 def idle_settings(plan: Plan, students: Optional[int]) -> set[str]:
@@ -181,15 +124,16 @@ def prepare(
     changes: Optional[Mapping[str, Any]] = None,
     overrides: str | Mapping[str, Any] = "",
     packages: Iterable[str] = (),
+    rules: int = runs.RULES,
 ) -> Plan:
     """The plan for a config, once its settings and data are found sound."""
     parsed = _overrides(overrides)
     opened: list[Path] = []
     settings = configs.read(source, changes, opened)
     check_names(settings)
-    settings = replace(settings, reader=settings.reader or _reader_for(settings))
-    plan = _with_labels_and_targets(
-        Plan(Path(source), settings, parsed, tuple(packages), config_files=opened, given=list(changes or ()))
+    given = list(changes or ())
+    plan = inputs.filled_in(
+        Plan(Path(source), settings, parsed, tuple(packages), config_files=opened, rules=rules, given=given)
     )
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings.checkpoint_metric, plan.task)
@@ -207,23 +151,23 @@ def prepare(
     return plan
 
 
-def check_models(plan: Plan, students: int = 0) -> PairReader:
-    """Builds the plan's reader and models once, so that nothing is written for a run that cannot start."""
+def check_models(plan: Plan, students: int = 0) -> list[str]:
+    """Builds the plan's readers and models once, so that nothing is written for a run that cannot start.
+
+    Returns what the user should know of them.
+    """
     plan = plan.at_temperature(plan.temperatures[0])
+    said: list[str] = []
     if plan.settings.teacher_encoder and not plan.teachers:
-        _say_heads(_check_model(plan.vary(encoder=plan.settings.teacher_encoder))[1])
+        said += overview.of_model(plan, *_check_model(plan.vary(encoder=plan.settings.teacher_encoder)))
     reader, model = _check_model(plan) if students or not plan.is_committee else (plan.table_reader, None)
+    said += overview.of_model(plan, reader, model) if model else []
     if plan.is_committee:
-        committee = fit.unfitted(plan).model.student
-        for column, row in itertools.product(
-            reader.layout.carried, plan.parts["train"] + plan.pool.taught + plan.parts.get("test", [])
-        ):
+        committee, rows = fit.unfitted(plan).model.student, plan.parts["train"] + plan.parts.get("test", [])
+        for column, row in itertools.product(reader.layout.carried, rows + plan.pool.taught * bool(students)):
             cell_of(row, column)
-        _say_heads(committee)
-        logger.info(forecast(plan, committee, model, students))
-    else:
-        _say_heads(model)
-    return reader
+        said += [*overview.of_model(plan, plan.table_reader, committee), forecast(plan, committee, model, students)]
+    return list(dict.fromkeys(said))
 
 
 def _checksum(rows: Sequence[Row]) -> str:
@@ -243,4 +187,4 @@ def job(plan: Plan, kind: str) -> dict[str, Any]:
     settings = {
         name: value for name, value in plan.settings.stored().items() if not DECLARED[name].metadata["may_change"]
     }
-    return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data}
+    return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data, "rules": plan.rules}

@@ -19,6 +19,7 @@ from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.experiments.taught import calibrate_by_committee
 from allennlp_kd.inference.calibrate import calibrate
 from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.metrics.scores import spelt_alike
 from allennlp_kd.models.calibrated import CalibratedModel
 from allennlp_kd.runtime.card import Card, Recipe
 
@@ -26,11 +27,15 @@ STUDENTS = "students"
 """The folder of a group's run that holds the students that were not kept, for use as teachers."""
 
 
-def archived_config(plan: Plan, student: dict[str, Any], indexers: dict[str, Any], **reading: Any) -> dict[str, Any]:
+def archived_config(
+    plan: Plan, student: dict[str, Any], indexers: dict[str, Any], carries: bool = False
+) -> dict[str, Any]:
     """Builds one student alone. It names no file, teacher or training method, so the archive needs none."""
     model, reader = plan.config["model"], plan.config["dataset_reader"] | {"token_indexers": indexers}
     # These describe the training files, and would mislead the reading of any other.
-    reader = {key: value for key, value in reader.items() if key != "carried"} | reading
+    kept = ("label_names", "coders", *["carried"] * carries)
+    reading = {key: value for key, value in reader.pop("reading", {}).items() if key in kept}
+    reader |= {"reading": reading} if reading else {}
     reader |= dict.fromkeys(reader.keys() & {"bodies", "wiki", "encoding"})
     model = {
         "type": "distillation",
@@ -47,7 +52,7 @@ def card_for(plan: Plan, view: str = "lexical") -> Card:
     return Card(
         labels,
         view=view,
-        targets=sorted({row.target for row in train if row.target}),
+        targets=sorted(set(spelt_alike([row.target for row in train])) - {""}),
         training_rows={label: counts[label] for label in labels},
         settings=msgspec.convert(vars(settings), Recipe),
         saw_held_out_text=bool(

@@ -12,6 +12,7 @@ from allennlp_kd.data.language import is_english
 from allennlp_kd.data.sampling import split_key
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.experiments.plan import Plan
+from allennlp_kd.metrics.scores import spelt_alike
 from allennlp_kd.models.baselines.linear import MAX_TARGETS
 from allennlp_kd.models.optimization import rate_at_width
 from allennlp_kd.readers import pretrained, word_vectors
@@ -45,7 +46,7 @@ OTHER_LANGUAGES: dict[str, list[Any]] = {
 }
 
 FEWEST_ROWS, FEW_ROWS = 3, 20
-VISITS, ENTAILMENT_VISITS = 12_000, 5000
+VISITS, ENTAILMENT_VISITS = 12_000, 8000
 """A student sees about this many rows in all, in 1 to 10 epochs. An entailment model starts out knowing more."""
 
 
@@ -76,11 +77,12 @@ def _check_counts(plan: Plan) -> None:
             logger.warning(
                 "Only %d texts have the label %r, so it will often be missed. Label %d or more.", count, label, FEW_ROWS
             )
-    targets = Counter(row.target for row in rows if row.target)
+    targets = Counter(filter(None, spelt_alike([row.target for row in rows])))
     if len(targets) <= MAX_TARGETS and (
         few := [f"{name!r} ({count})" for name, count in targets.items() if count < FEW_ROWS]
     ):
-        logger.warning("These targets have under %d labelled rows, so trust them less: %s.", FEW_ROWS, ", ".join(few))
+        listed = ", ".join(few[:5]) + f" and {len(few) - 5} more" * (len(few) > 5)
+        logger.warning("These targets have under %d labelled rows, so trust them less: %s.", FEW_ROWS, listed)
 
 
 def _with_student(plan: Plan) -> Plan:

@@ -85,9 +85,9 @@ def train(plan: Plan, directory: Path, recover: bool = False, force: bool = Fals
     """What `allennlp train` does with one of our configs."""
     plan = _only_temperature(plan)
     preflight.check_effects(plan, None, directory, recover)
-    reader = preflight.check_models(plan)
+    of_models = preflight.check_models(plan)
     with runs.locked_for(directory, preflight.job(plan, "run"), recover, force, plan.inputs):
-        overview.describe(plan, reader, directory)
+        overview.describe(plan, of_models, directory)
         if not plan.teachers and not plan.is_group:
             logger.info(
                 "No teacher: training and calibrating generation 0. `allennlp kd-generations` trains a whole chain."

@@ -13,10 +13,11 @@ from typing import Annotated, Any, Optional
 import msgspec
 from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import SigTermReceived
+from more_itertools import unique_everseen
 
 from allennlp_kd import moved, runs, storage
 from allennlp_kd.errors import InputError, is_full_disk, suggestion
-from allennlp_kd.experiments import chain, configs, preflight
+from allennlp_kd.experiments import chain, configs, overview, preflight
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.report.names import data_name
 from allennlp_kd.settings import DECLARED, GROUP, Text, Whole, parse, scope_of
@@ -157,6 +158,15 @@ def runs_to_train(chains: Iterable[PlannedChain]) -> list[int]:
     return [planned.runs_to_train(trained) for planned in chains]
 
 
+def describe(chains: Iterable[PlannedChain], packages: Iterable[str]) -> None:
+    """Says what is read of each data set, or why it cannot be read yet."""
+    for planned in unique_everseen(chains, key=lambda own: own.folder.parts[0]):
+        try:
+            overview.describe(preflight.prepare(planned.config, planned.changes, "", packages), ())
+        except InputError as error:
+            logger.warning("%s cannot start: %s", planned.folder.as_posix(), error)
+
+
 def _failure(error: Exception, directory: Path) -> str:
     """One line for a run that failed. What would make all the others fail too is raised again."""
     if isinstance(error, SigTermReceived) or is_full_disk(error):
@@ -182,13 +192,14 @@ def run(
     entries: list[dict[str, Any]] = [
         {"directory": t.folder.as_posix(), "name": t.name, "finished": False} for t in chains
     ]
+    rules = runs.rules_of(directory, recover)
     counts, shared = runs_to_train(chains), chain.Shared()
     inputs = (path for planned in chains for path in planned.plan.inputs)
-    with runs.locked_for(directory, {"kind": "study"}, recover, force, inputs):
+    with runs.locked_for(directory, {"kind": "study", "rules": rules}, recover, force, inputs):
         for position, (planned, entry) in enumerate(zip(chains, entries, strict=True)):
             label = f"[{position + 1}/{len(chains)}] {planned.folder.as_posix()}/"
             try:
-                plan = preflight.prepare(planned.config, planned.changes, "", packages)
+                plan = preflight.prepare(planned.config, planned.changes, "", packages, rules)
                 after = sum(counts[position + 1 :])
                 chain.Chain(plan, directory / planned.folder, planned.generations, label, after, shared).run(
                     recover=True

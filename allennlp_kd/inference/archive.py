@@ -18,6 +18,7 @@ from allennlp_kd import runs, storage
 from allennlp_kd.compat.archives import WAY_OUT, opened
 from allennlp_kd.errors import InputError, is_full_disk
 from allennlp_kd.inference.hardware import is_out_of_memory
+from allennlp_kd.limits import check_unpacked
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student
 from allennlp_kd.readers.pair_reader import PairReader
@@ -49,6 +50,7 @@ def _read_members(path: Path, names: set[str]) -> dict[str, bytes]:
     found = {}
     with opened(path) as archive:
         for member in archive:
+            check_unpacked(path, path.stat().st_size, member.offset_data + member.size)
             name = member.name.removeprefix("./")
             if name in names and member.isfile() and (contents := archive.extractfile(member)):
                 found[name] = contents.read()

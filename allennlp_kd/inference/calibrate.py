@@ -9,6 +9,7 @@ from typing import Any, Optional
 import numpy as np
 
 from allennlp_kd.data.guards import check_outputs
+from allennlp_kd.data.provenance import of_tables, say
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference.classifier import Classifier
@@ -19,6 +20,7 @@ from allennlp_kd.models.blend import Blend
 from allennlp_kd.runs import Abstention
 from allennlp_kd.runtime.card import KnownRows
 from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.tables.headers import origins_of
 
 logger = logging.getLogger(__name__)
 
@@ -76,6 +78,7 @@ def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optio
     check_outputs([output], [labelled])
     classifier = Classifier.load(source)
     given = classifier.reader.layout.held_out_rows(labelled, ("validation", "test"))
+    say(of_tables(origins_of(row.where for row in given), classifier.layout))
     rows = [replace(row, label=label) for row in given if (label := classifier.reader.labels.resolve(row))]
     if len({row.label for row in rows}) < 2:
         raise InputError(f"{labelled} has rows of fewer than two labels. Label a random sample of your rows.")

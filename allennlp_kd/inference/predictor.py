@@ -1,6 +1,7 @@
 """What `allennlp predict` uses."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from allennlp.data import DatasetReader, Instance
@@ -26,6 +27,9 @@ class TextPairPredictor(Predictor):
         self._model, self._dataset_reader = model, dataset_reader
         self.cuda_device = model.temperature.get_device()
         self._token_offsets: list[Any] = []
+        dataset_reader.layout = replace(dataset_reader.layout, allow_blank=True)
+        self.blank = 0
+        """How many rows had no text, and got an empty prediction."""
         self.classifier = Classifier(model, dataset_reader)
         self._lines = 0
 
@@ -49,4 +53,6 @@ class TextPairPredictor(Predictor):
         return self.predict_batch_instance([instance])[0]
 
     def predict_batch_instance(self, instances: list[Instance]) -> list[dict[str, Any]]:
-        return self.classifier.predict_instances(instances)
+        predictions = self.classifier.predict_instances(instances)
+        self.blank += sum(prediction["label"] is None for prediction in predictions)
+        return predictions

@@ -1,5 +1,6 @@
 """The named scores of a task: what runs, `allennlp evaluate` and reports all show."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Optional
@@ -11,6 +12,12 @@ from allennlp_kd.metrics.calibration import ece, log_loss, probabilities_at
 from allennlp_kd.metrics.classification import f1_by_label, fnc_score
 
 LOWER_IS_BETTER = ("loss", "ece", "ece_raw")
+
+
+def spelt_alike(targets: Sequence[Optional[str]]) -> list[str]:
+    """Each target in the commonest of its spellings that differ only in case."""
+    spellings = {name.casefold(): name for name, _ in reversed(Counter(filter(None, targets)).most_common())}
+    return [spellings[target.casefold()] if target else "" for target in targets]
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,11 @@ class Task:
     def f_avg(self, gold: np.ndarray, predicted: np.ndarray) -> float:
         return float(f1_by_label(gold, predicted, len(self.labels))[list(map(self.labels.index, self.averaged))].mean())
 
+    def _f_avg_of_present(self, gold: np.ndarray, predicted: np.ndarray) -> Optional[float]:
+        """A label that a target's rows neither have nor are given has no F1 there, and is left out of its mean."""
+        present = [i for i in map(self.labels.index, self.averaged) if i in gold or i in predicted]
+        return float(f1_by_label(gold, predicted, len(self.labels))[present].mean()) if present else None
+
     def headline_score(self, gold: np.ndarray, predicted: np.ndarray) -> float:
         if self.kind == "stance":
             return self.f_avg(gold, predicted)
@@ -52,10 +64,13 @@ class Task:
         if set(self.labels) == {"agree", "disagree", "discuss", "unrelated"}:
             scores["fnc_score"] = fnc_score(gold, predicted, self.labels)
         if self.kind == "stance":
-            names, index = np.unique([target or "" for target in targets], return_inverse=True)
-            by_target = {name: self.f_avg(gold[index == i], predicted[index == i]) for i, name in enumerate(names)}
+            names, index = np.unique(spelt_alike(targets), return_inverse=True)
+            found = {
+                name: self._f_avg_of_present(gold[index == i], predicted[index == i]) for i, name in enumerate(names)
+            }
+            by_target = {name: score for name, score in found.items() if score is not None}
             scores["f_micro"] = self.f_avg(gold, predicted)
-            scores["f_macro"] = float(np.mean(list(by_target.values())))
+            scores["f_macro"] = float(np.mean(list(by_target.values()) or [0]))
             scores |= {f"f_avg_{name}": score for name, score in by_target.items() if name}
         return scores
 

@@ -31,7 +31,7 @@ class FeverReader(PairReader):
         self,
         token_indexers: dict[str, TokenIndexer],
         labels: Optional[list[str]] = None,
-        columns: Optional[dict[str, str]] = None,
+        columns: Optional[dict[str, Any]] = None,
         encoding: Optional[str] = None,
         bodies: Optional[str] = None,
         wiki: Optional[str] = None,
@@ -39,12 +39,12 @@ class FeverReader(PairReader):
         evidence_sentences: int = 2,
         tagging: Optional[dict[str, Any]] = None,
         serialization_dir: Optional[str] = None,
-        carried: Optional[list[str]] = None,
+        reading: Optional[dict[str, Any]] = None,
     ) -> None:
         if evidence not in EVIDENCE_RULES:
             raise InputError(f"There is no evidence rule {evidence!r}. {suggestion(evidence, EVIDENCE_RULES)}")
         super().__init__(
-            ClaimLayout(tuple((columns or {}).items()), encoding, bodies, wiki, carried=tuple(carried or ())),
+            ClaimLayout.of(columns, encoding, bodies, wiki, reading=reading),
             LabelSet(tuple(labels or self.default_labels)),
             token_indexers,
             tagging,

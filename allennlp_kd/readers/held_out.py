@@ -5,6 +5,9 @@ from typing import Any
 from allennlp.data import DataLoader, DatasetReader
 from allennlp.data.data_loaders import SimpleDataLoader
 
+from allennlp_kd.data.provenance import of_tables, say
+from allennlp_kd.tables.headers import origins_of
+
 
 @DataLoader.register("held_out")
 class HeldOutLoader(SimpleDataLoader):
@@ -12,7 +15,9 @@ class HeldOutLoader(SimpleDataLoader):
 
     def __init__(self, reader: DatasetReader, data_path: Any, batch_size: int = 64) -> None:
         if isinstance(data_path, str):
-            instances = reader.instances(reader.layout.held_out_rows(data_path, ("test", "validation")))
+            rows = reader.layout.held_out_rows(data_path, ("test", "validation"))
+            say(of_tables(origins_of(row.where for row in rows), reader.layout))
+            instances = reader.instances(rows)
             for instance in instances:
                 reader.apply_token_indexers(instance)
         else:

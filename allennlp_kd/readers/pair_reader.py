@@ -17,7 +17,7 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.readers.delexicalized_indexer import DelexicalizedIndexer
 from allennlp_kd.readers.pair_indexer import PairIndexer
 from allennlp_kd.readers.segments import to_tokens
-from allennlp_kd.readers.selection import Selection
+from allennlp_kd.readers.selection import Parts, Selection
 
 NO_LABEL = -1
 """Stands for a label that is missing or not in the label set: a batch cannot mix rows with and without one."""
@@ -45,8 +45,8 @@ def read_rows(layout: Layout, path: str, part: Optional[str]) -> list[Row]:
 
 
 @functools.lru_cache(maxsize=2)
-def read_parts(layout: Layout, labels: LabelSet, selection: Selection) -> dict[str, list[Row]]:
-    return selection.parts(functools.partial(read_rows, layout), labels)
+def read_parts(layout: Layout, labels: LabelSet, selection: Selection) -> Parts:
+    return selection.parts(functools.partial(read_rows, layout), labels, claims=layout.names[1] == "evidence")
 
 
 def forget_files() -> None:
@@ -62,7 +62,8 @@ class PairReader(DatasetReader):
     fields of a `Selection`, and the `part` of it to read. Samples and splits live there, not on the reader,
     which also serves `predict` and `evaluate`.
 
-    `tagging` holds the arguments of a `Tagger`. It runs only if an indexer's view needs it.
+    `tagging` holds the arguments of a `Tagger`. It runs only if an indexer's view needs it. The readers'
+    `reading` holds further fields of their `Layout`, such as `label_names`.
     """
 
     task: str
@@ -88,7 +89,7 @@ class PairReader(DatasetReader):
         inner = (getattr(indexer, "indexer", indexer) for indexer in self.token_indexers.values())
         return next((indexer for indexer in inner if isinstance(indexer, PairIndexer)), None)
 
-    def parts(self, data_path: dict[str, Any]) -> dict[str, list[Row]]:
+    def parts(self, data_path: dict[str, Any]) -> Parts:
         fields = {key: value for key, value in data_path.items() if key != "part"}
         return read_parts(self.layout, self.labels, Selection(**fields))
 

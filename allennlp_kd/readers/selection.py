@@ -1,20 +1,47 @@
 """Which rows a run trains, validates and tests on."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Optional
 
 from allennlp_kd.corpora.hearsay import with_hearsay
 from allennlp_kd.data.labels import LabelSet
+from allennlp_kd.data.leaks import with_split_keys
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.sampling import hold_out, sample, text_key
+from allennlp_kd.data.sampling import hold_out, sample
 from allennlp_kd.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 VALIDATION_SHARE = 0.10
 TEST_SHARE = 0.15
+
+
+class Parts(dict[str, list[Row]]):
+    """Each part's rows, the training rows first."""
+
+    def __init__(self) -> None:
+        super().__init__(train=[])
+        self.left_out: list[str] = []
+        """Which rows of the files are in no part, and why."""
+
+    def resolved(self, rows: Sequence[Row], labels: LabelSet, path: str) -> list[Row]:
+        named = [(row, labels.resolve(row)) for row in rows]
+        kept = [row if name == row.label else replace(row, label=name) for row, name in named if name is not None]
+        if not kept:
+            raise InputError(f"{path} has no row labelled {' or '.join(labels.names)}. Name another file.")
+        reasons = Counter(row.withheld or f"are labelled {row.label}" for row, name in named if name is None)
+        self.left_out += [f"{count:,} rows of {path} that {reason}" for reason, count in reasons.items()]
+        return kept
+
+    def add(self, name: str, rows: Sequence[Row], chosen: list[Row]) -> None:
+        self[name] = chosen
+        if len(chosen) < len(rows):
+            self.left_out.append(
+                f"{len(rows) - len(chosen):,} {name.replace('_', ' ')} rows that the sample did not draw"
+            )
 
 
 @dataclass(frozen=True)
@@ -32,25 +59,30 @@ class Selection:
     target_validation: Optional[str] = None
     target_test: Optional[str] = None
     hearsay: Optional[float] = None
+    connected: bool = False
+    """Whether near-equal texts, and claims that share evidence, stay on one side of a split as equal texts do."""
     out_of_fold: bool = False
     """For a committee: every labelled row trains and, out of fold, validates. Rows without a label are passed over."""
 
-    def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet) -> dict[str, list[Row]]:
+    def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet, claims: bool = False) -> Parts:
         """Each part's rows, with their labels resolved. `read(path, part)` gives a file's rows."""
-        given = read(self.train, "train")
-        train = _resolved([row for row in given if row.label] if self.out_of_fold else given, labels, self.train)
+        parts, given = Parts(), read(self.train, "train")
+        train = parts.resolved(
+            [row for row in given if row.label or row.withheld] if self.out_of_fold else given, labels, self.train
+        )
         held_out: dict[str, list[Row]] = {}
+        if self.out_of_fold and self.validation not in (None, "split"):
+            train += parts.resolved(read(str(self.validation), "validation"), labels, str(self.validation))
+        if self.connected and (self.out_of_fold or self.test == "split" or self.validation in (None, "split")):
+            train = with_split_keys(train, claims)
         if self.test == "split":
             train, held_out["test"] = self._split(train, TEST_SHARE, "test")
-        if self.validation in (None, "split"):
-            if not self.out_of_fold:
-                train, held_out["validation"] = self._split(train, VALIDATION_SHARE, "validation")
-        elif self.out_of_fold:
-            train += _resolved(read(str(self.validation), "validation"), labels, str(self.validation))
+        if self.validation in (None, "split") and not self.out_of_fold:
+            train, held_out["validation"] = self._split(train, VALIDATION_SHARE, "validation")
         if self.hearsay:
             train = with_hearsay(train, labels, self.hearsay, self.seed)
         self._require_every_label(train, labels, f"{self.train} has no training row")
-        parts = {"train": sample(train, self.max_instances, self.seed, self.balance)}
+        parts.add("train", train, sample(train, self.max_instances, self.seed, self.balance))
         self._require_every_label(parts["train"], labels, f"max_instances={self.max_instances} leaves no row")
         if self.out_of_fold:
             held_out["validation"] = parts["train"]
@@ -62,9 +94,9 @@ class Selection:
             ("target_test", self.target_test, self.max_test_instances),
         ):
             if name not in held_out and path is not None:
-                held_out[name] = _resolved(read(path, name.removeprefix("target_")), labels, path)
+                held_out[name] = parts.resolved(read(path, name.removeprefix("target_")), labels, path)
             if name in held_out:
-                parts[name] = sample(held_out[name], size, self.seed)
+                parts.add(name, held_out[name], sample(held_out[name], size, self.seed))
         return parts
 
     def _split(self, rows: list[Row], share: float, part: str) -> tuple[list[Row], list[Row]]:
@@ -87,24 +119,3 @@ class Selection:
                 f"{problem} labelled {' or '.join(absent)}, so the model can't learn it. Train on more rows, "
                 "or list only the labels that occur with --set labels."
             )
-
-
-def _resolved(rows: Sequence[Row], labels: LabelSet, path: str) -> list[Row]:
-    named = ((row, labels.resolve(row)) for row in rows)
-    kept = [row if name == row.label else replace(row, label=name) for row, name in named if name is not None]
-    ignored = " or ".join(labels.ignored)
-    if not kept:
-        raise InputError(f"{path} has no row labelled {' or '.join(labels.names)}. Name another file.")
-    if len(kept) < len(rows):
-        logger.warning("%s: %d rows labelled %s are left out.", path, len(rows) - len(kept), ignored)
-    return kept
-
-
-def overlap(parts: Mapping[str, Sequence[Row]], out_of_fold: bool = False) -> dict[str, int]:
-    """How many rows of each held-out part have both texts of a training row."""
-    seen = {(text_key(row.first), row.second) for row in parts["train"]}
-    return {
-        name: sum((text_key(row.first), row.second) in seen for row in rows)
-        for name, rows in parts.items()
-        if name != "train" and (name != "validation" or not out_of_fold)
-    }

@@ -29,19 +29,17 @@ class StanceReader(PairReader):
         self,
         token_indexers: dict[str, TokenIndexer],
         labels: Optional[list[str]] = None,
-        columns: Optional[dict[str, str]] = None,
+        columns: Optional[dict[str, Any]] = None,
         encoding: Optional[str] = None,
         clean: bool = False,
         uses_target: Optional[bool] = None,
         tagging: Optional[dict[str, Any]] = None,
         serialization_dir: Optional[str] = None,
-        carried: Optional[list[str]] = None,
+        reading: Optional[dict[str, Any]] = None,
     ) -> None:
         names = tuple(labels or self.default_labels)
         super().__init__(
-            StanceLayout(
-                tuple((columns or {}).items()), encoding, clean, bool(uses_target), carried=tuple(carried or ())
-            ),
+            StanceLayout.of(columns, encoding, clean, bool(uses_target), reading=reading),
             LabelSet(names, tuple(label for label in self.ignored_labels if label not in names)),
             token_indexers,
             tagging,

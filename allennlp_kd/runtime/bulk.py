@@ -7,6 +7,8 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
@@ -19,12 +21,16 @@ from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.metrics import class_mix
 from allennlp_kd.metrics.calibration import probabilities_at
+from allennlp_kd.metrics.scores import spelt_alike
 from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
+from allennlp_kd.tables.files import tables_at
+from allennlp_kd.tables.headers import Origin, origins_of
 
 logger = logging.getLogger(__name__)
 
 Records = Iterable[tuple[dict[str, Any], Row]]
 Priors = Optional[str | Mapping[str, float]]
+BLANK = -1
 ESTIMATE = "estimate"
 OWN_ROWS = 20
 """A target's shares are corrected by its own known rows if it has this many of every label, else by all."""
@@ -78,29 +84,45 @@ class Predictions:
         given, self.model = _given_priors(priors, model), model
         self._spool, self._chunks = tempfile.TemporaryFile(), 0  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
-        positions: dict[Optional[str], int] = {}
         self._headers: set[str] = set()
+        self.origins: list[Origin] = []
+        positions: dict[Optional[str], int] = {}
         groups = []
         for chunk in chunked(records, ROWS_AT_ONCE // 2):
             pickle.dump(chunk, self._spool)
             self._chunks += 1
+            self.origins = list(dict.fromkeys(self.origins + origins_of(row.where for _, row in chunk)))
             for record, row in chunk:
                 self._headers.update(record)
                 model.warn_of_unseen(row.target)
-                groups.append(positions.setdefault(row.group, len(positions)))
-        self._targets, self._groups = list(positions), np.array(groups)
-        self._unshifted = self._score()
-        self.probabilities = self._shifted(given) if groups and (given is not None or priors) else self._unshifted
+                groups.append(positions.setdefault(row.group, len(positions)) if row.first else BLANK)
+        self._targets, self._groups = list(positions), np.array(groups, dtype=int)
+        self._given, self._shifts = given, given is not None or bool(priors)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    @property
+    def blank(self) -> int:
+        """How many rows have no text, and so get an empty prediction."""
+        return int(np.sum(self._groups == BLANK))
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        return self._shifted(self._given) if self._shifts and len(self) > self.blank else self._unshifted
 
     def _read(self) -> Iterator[list[tuple[dict[str, Any], Row]]]:
         self._spool.seek(0)
         return (pickle.load(self._spool) for _ in range(self._chunks))
 
-    def _score(self) -> np.ndarray:
+    @cached_property
+    def _unshifted(self) -> np.ndarray:
         logits = [np.zeros((0, len(self.model.labels)))]
         with tqdm(total=len(self._groups), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
             for chunk in self._read():
-                logits.append(self.model.logits([row for _, row in chunk]))
+                written = [position for position, (_, row) in enumerate(chunk) if row.first]
+                logits.append(np.zeros((len(chunk), len(self.model.labels))))
+                logits[-1][written] = self.model.logits([chunk[position][1] for position in written])
                 progress.update(len(chunk))
         return probabilities_at(np.concatenate(logits), self.model.temperature)
 
@@ -109,44 +131,44 @@ class Predictions:
         known = self.model.card.known_rows
         trained = class_mix.reflected_priors(np.array(known.probabilities), np.array(known.gold))
         if priors is None:
-            priors = class_mix.estimate_priors(self._unshifted, trained)
+            priors = class_mix.estimate_priors(self._unshifted[self._groups != BLANK], trained)
             listed = (f"{label} {share:.3f}" for label, share in zip(self.model.labels, priors, strict=True))
             logger.info("Estimated priors: %s", ", ".join(listed))
         return class_mix.under_priors(self._unshifted, trained, priors)
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         """Each record with its prediction."""
-        for (record, row), probabilities in zip(
-            itertools.chain.from_iterable(self._read()), self.probabilities, strict=True
-        ):
+        scored = self.probabilities
+        for (record, row), probabilities in zip(itertools.chain.from_iterable(self._read()), scored, strict=True):
             yield record, self.model.describe(row, probabilities, self.model.evidence_used(row))
 
-    def _free_header(self, name: str) -> str:
-        """A column of the user's is never overwritten."""
-        taken = {str(header).strip().casefold() for header in self._headers}
-        return next(header for n in itertools.count() if (header := "predicted_" * n + name) not in taken)
+    def added_headers(self, headers: Iterable[Any] = ()) -> dict[str, str]:
+        """The header of each column that is added. One that the records or `headers` have is never overwritten."""
+        taken = {str(header).strip().casefold() for header in (*self._headers, *headers)}
+        names = ["label", "confidence", *["abstain"] * bool(self.model.card.abstention), "evidence_used"]
+        names += [f"probability_{label}" for label in self.model.spelt_labels]
+        free = ((name, ("predicted_" * n + name for n in itertools.count())) for name in names)
+        return {name: next(header for header in own if header.casefold() not in taken) for name, own in free}
 
     def table(self) -> Iterator[dict[str, Any]]:
         """The user's records, with the prediction's columns added."""
-        names = [
-            "label",
-            "confidence",
-            "abstain",
-            "evidence_used",
-            *(f"probability_{x}" for x in self.model.spelt_labels),
-        ]
-        headers = {name: self._free_header(name) for name in names}
+        headers = self.added_headers()
         for record, prediction in self:
             prediction |= {f"probability_{label}": value for label, value in prediction["probabilities"].items()}
-            yield record | {headers[name]: prediction[name] for name in names if name in prediction}
+            wanted = (name for name in headers if name != "evidence_used" or name in prediction)
+            yield record | {headers[name]: prediction.get(name) for name in wanted}
 
     def shares(self) -> Iterator[dict[str, Any]]:
         labels, known = self.model.spelt_labels, self.model.card.known_rows
         gold, probabilities = np.array(known.gold), np.array(known.probabilities)
-        for position, target in enumerate(self._targets):
-            own = np.array([other == target for other in known.targets])
+        counts = np.bincount(self._groups[self._groups != BLANK])
+        spelt = np.array(spelt_alike(np.repeat(np.array(self._targets, object), counts).tolist()), object)[
+            counts.cumsum() - 1
+        ]
+        for target in dict.fromkeys(spelt):
+            own = np.array([(other or "").casefold() == target.casefold() for other in known.targets])
             used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
-            rows = self._unshifted[self._groups == position]
+            rows = self._unshifted[np.isin(self._groups, np.flatnonzero(spelt == target))]
             found = class_mix.shares(rows, probabilities[used], gold[used])
             if used is own and not found.supported:
                 found = class_mix.shares(rows, probabilities, gold)
@@ -162,4 +184,15 @@ class Predictions:
                     "corrected to 0, the lowest possible" if values["corrected"] < 5e-4 < values["counted"] else ""
                 )
                 note = at_zero if found.supported else "not corrected"
-                yield {"target": target, "label": label, "rows": len(rows), **values, "note": note}
+                yield {"target": target or None, "label": label, "rows": len(rows), **values, "note": note}
+
+
+def records_at(path: Path, layout: Layout, targets: Sequence[str]) -> tuple[Records, Layout]:
+    """The records of a file, folder or pattern to predict, and the layout that reads them."""
+    layout = replace(layout, allow_blank=True)
+    # A pipe can be read only once.
+    if isinstance(layout, StanceLayout) and tables_at(path)[0].is_file():
+        wants_question = layout.needs_target and not targets
+        first = layout.first_records(path, None)
+        layout = layout.with_prose(first, questions=wants_question and "target" not in layout.roles_in(first[0]))
+    return with_targets(lambda own: own.records(path), layout, targets), layout

@@ -54,8 +54,14 @@ class TrainedModel(Scorer):
                 )
 
     def describe(self, row: Row, probabilities: np.ndarray, evidence_used: Optional[Sequence[str]]) -> dict[str, Any]:
-        """One row's probabilities as a prediction."""
+        """One row's probabilities as a prediction. A row without text gets an empty one."""
         prediction: dict[str, Any] = {} if row.id is None else {"id": row.id}
+        if not row.first:
+            return prediction | {
+                "label": None,
+                "confidence": None,
+                "probabilities": dict.fromkeys(map(str, self.spelt_labels)),
+            }
         prediction["label"] = self.spelt_labels[int(probabilities.argmax())]
         prediction["confidence"] = float(probabilities.max())
         prediction["probabilities"] = dict(zip(map(str, self.spelt_labels), probabilities.tolist(), strict=True))

@@ -8,10 +8,9 @@ from itertools import chain, islice
 from typing import Any
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.tables.headers import HEADER_SEARCH_ROWS, Record, find_header, is_blank, under_header
+from allennlp_kd.limits import MAX_CELL_CHARACTERS
+from allennlp_kd.tables.headers import HEADER_SEARCH_ROWS, Origin, Record, find_header, is_blank, under_header
 from allennlp_kd.tables.text import Lines
-
-MAX_FIELD_CHARACTERS = 10_000_000
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
@@ -19,8 +18,8 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _TOP_LINES = 1000
 
 
-def delimited_records(lines: Lines, name: str, known: Collection[str]) -> Iterator[Record]:
-    csv.field_size_limit(MAX_FIELD_CHARACTERS)
+def delimited_records(lines: Lines, origin: Origin, known: Collection[str]) -> Iterator[Record]:
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
     hint = _EXCEL_HINT.match(lines.start)
 
     def text() -> Iterator[str]:
@@ -37,7 +36,7 @@ def delimited_records(lines: Lines, name: str, known: Collection[str]) -> Iterat
     with suppress(csv.Error):
         if dialect["delimiter"] == "\t" and _quotes_are_text(text, index, len(header)):
             dialect["quoting"] = csv.QUOTE_NONE
-    return under_header(_rows(text(), name, dialect), index, known)
+    return under_header(_rows(text(), origin.file, dialect), index, known, origin)
 
 
 def _header(lines: list[str], delimiters: str, known: Collection[str]) -> tuple[str, int, list[str]]:
@@ -80,7 +79,7 @@ def _rows(text: Iterator[str], name: str, dialect: dict[str, Any]) -> Iterator[t
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(
-                f"{name}, line {line}: a cell is over the limit of {MAX_FIELD_CHARACTERS:,} characters. "
+                f"{name}, line {line}: a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters. "
                 "Shorten it, or look for an unclosed double quote."
             ) from error
         raise InputError(

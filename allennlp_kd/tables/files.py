@@ -31,7 +31,7 @@ def tables_at(path: str | Path) -> list[Path]:
         if files := sorted(filter(_is_table, path.iterdir())):
             return files
         raise InputError(f"The folder {path} holds no CSV, TSV, JSON, .xlsx or Parquet file. Name the file.")
-    if path.exists() or memory.held(path) is not None:
+    if path.exists() or str(path) == "-" or memory.held(path) is not None:
         return [path]
     # Path.glob takes no absolute pattern.
     if matches := sorted(filter(Path.is_file, map(Path, glob.glob(str(path))))):  # noqa: PTH207

@@ -3,14 +3,45 @@
 import logging
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Optional
 
 from allennlp_kd.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 HEADER_SEARCH_ROWS = 50
+
+
+@dataclass(eq=False)
+class Origin:
+    """What is learnt of a table while it is read."""
+
+    file: str
+    encoding: Optional[str] = None
+    sheet: Optional[str] = None
+    other_sheets: Sequence[str] = ()
+    types: Any = None
+    """A Parquet file's Arrow schema."""
+    first: dict[str, Any] = field(default_factory=dict)
+    """The first record."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """How many lines were not rows, by what they were."""
+    parts: Collection[str] = ()
+    """The parts of a data set that its rows, or the files beside it, are marked as."""
+
+
+class Place(str):
+    """A record's file and line, in words, which also leads to its table's `origin`."""
+
+    __slots__ = ("origin",)
+    origin: Origin
+
+
+def origins_of(places: Iterable[str]) -> list[Origin]:
+    return list(dict.fromkeys(place.origin for place in places if isinstance(place, Place)))
 
 
 class Record(NamedTuple):
@@ -57,21 +88,29 @@ def unique_headers(header: Sequence[Any], known: Collection[str], where: str) ->
     return names
 
 
-def under_header(rows: Iterable[tuple[str, Sequence[Any]]], index: int, known: Collection[str]) -> Iterator[Record]:
-    """The records below row `index` of (place, cells) pairs. Empty rows are not records."""
+def under_header(
+    rows: Iterable[tuple[str, Sequence[Any]]], index: int, known: Collection[str], origin: Origin
+) -> Iterator[Record]:
+    """The records below row `index` of (place, cells) pairs. Empty rows are not records, except that
+    in a table of one column a cell that was written as empty is."""
     header: Sequence[Any] = ()
     names: list[str] = []
     named_width = 0
     for position, (where, cells) in enumerate(rows):
         filled = [column for column, cell in enumerate(cells, 1) if not is_blank(cell)]
         if not filled:
-            continue
-        if position < index:
+            if len(names) == 1 and cells == [""]:
+                yield Record({names[0]: ""}, where)
+            elif names:
+                origin.skipped["empty"] += 1
+        elif position < index:
+            origin.skipped["above the header"] += 1
             if len(filled) > 1:
                 logger.warning("%s is above the header row, and was read as a title.", where)
         elif position == index:
             header, names, named_width = cells, unique_headers(cells, known, where), filled[-1]
         elif named_width > 1 and cells == header:
+            origin.skipped["repeating the header"] += 1
             logger.warning("%s repeats the header row, and was skipped.", where)
         elif len(cells) < named_width or filled[-1] > len(names):
             raise InputError(

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.tables.delimited import MAX_FIELD_CHARACTERS
-from allennlp_kd.tables.headers import Record, unique_headers
+from allennlp_kd.limits import check_cell
+from allennlp_kd.tables.headers import Origin, Record, unique_headers
 
 MAX_JSON_DEPTH = 100
 
@@ -17,8 +17,8 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 
 
-def json_records(lines: Iterable[str], name: str, known: Collection[str]) -> Iterator[Record]:
-    where = name
+def json_records(lines: Iterable[str], origin: Origin, known: Collection[str]) -> Iterator[Record]:
+    where = name = origin.file
 
     def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         cells = dict(pairs)
@@ -64,12 +64,8 @@ def _record(value: Any, where: str) -> Record:
     for _ in range(MAX_JSON_DEPTH):
         deeper: list[Any] = []
         for item in level:
-            if isinstance(item, str):
-                if len(item) > MAX_FIELD_CHARACTERS:
-                    raise InputError(
-                        f"{where}: shorten a text here to the limit of {MAX_FIELD_CHARACTERS:,} characters."
-                    )
-            elif isinstance(item, (list, dict)):
+            check_cell(item, where)
+            if isinstance(item, (list, dict)):
                 deeper.extend(item.values() if isinstance(item, dict) else item)
         if not deeper:
             return Record(value, where)

@@ -10,6 +10,7 @@ from typing import BinaryIO, Optional
 from bs4.dammit import EncodingDetector
 
 from allennlp_kd.errors import InputError
+from allennlp_kd.tables.headers import Origin
 
 logger = logging.getLogger(__name__)
 
@@ -20,13 +21,14 @@ _UNDECODED = re.compile(r"[\udc80-\udcff]")
 class Lines:
     """A file's lines, with their ends. Each loop over them begins at the first, and `start` holds the first few."""
 
-    def __init__(self, file: BinaryIO, name: str, encoding: Optional[str]) -> None:
+    def __init__(self, file: BinaryIO, origin: Origin, encoding: Optional[str]) -> None:
         file.seek(0)
-        head = file.read(4000)
+        head, name = file.read(4000), origin.file
         body, marked = EncodingDetector.strip_byte_order_mark(head)
-        self._file, self._name, self._offset, self._encoding = file, name, len(head) - len(body), encoding
+        self._file, self._origin, self._offset, self._encoding = file, origin, len(head) - len(body), encoding
         if marked and marked != "utf-8":
             self._encoding = marked
+        origin.encoding = (self._encoding or "utf-8").upper()
         try:
             self.start = codecs.decode(body, self._encoding or "utf-8", "ignore")
         except LookupError:
@@ -43,13 +45,29 @@ class Lines:
         self._file.seek(self._offset)
         text = io.TextIOWrapper(self._file, self._encoding or "utf-8", "surrogateescape", newline="")
         try:
-            for line in text:
+            for number, line in enumerate(text, 1):
                 if not line.isascii() and _UNDECODED.search(line):
-                    line = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+                    line = self._misfit(line, number)
                 # A stray NUL stops the csv module before Python 3.11.
                 yield line.replace("\0", "")
         except UnicodeDecodeError as error:
-            raise InputError(f"{self._name} is not {self._encoding} throughout ({error}). Save it as UTF-8.") from error
+            raise InputError(
+                f"{self._origin.file} is not {self._encoding} throughout ({error}). Save it as UTF-8."
+            ) from error
         finally:
             if not text.closed:
                 text.detach()
+
+    def _misfit(self, line: str, number: int) -> str:
+        """A line that is not UTF-8 is what Windows wrote, unless the encoding was named. Other lines are unharmed."""
+        where = f"{self._origin.file}, line {number}"
+        if self._encoding:
+            raise InputError(f"{where} is not {self._encoding} text. Mend that line, or name another encoding or none.")
+        if self._origin.encoding == "UTF-8":
+            self._origin.encoding = f"Windows-1252 where it is not UTF-8, first on line {number}"
+            logger.warning(
+                "%s is not UTF-8, so it and others like it are read as Windows-1252. "
+                "If letters look wrong, name the encoding.",
+                where,
+            )
+        return line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")

@@ -11,15 +11,17 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import date, time
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 from more_itertools import chunked, countable
 
 from allennlp_kd.errors import InputError
 from allennlp_kd.storage import atomic
+from allennlp_kd.tables.headers import Origin
 
 Records = Iterable[dict[str, Any]]
 
@@ -31,7 +33,32 @@ _EXCEL_CHARACTERS = 32_767
 _EXCEL_DIGITS = 15
 
 
-def check_output(path: Path) -> Callable[[Any, Records], None]:
+@dataclass
+class Style:
+    verbatim: bool = False
+    """Leaves text in CSV and TSV as it is, even where a spreadsheet would run it as a formula."""
+    types: dict[str, Any] = field(default_factory=dict)
+    """For Parquet, the Arrow types of those columns that have one."""
+    guarded: int = 0
+    """How many cells have been given an apostrophe."""
+
+    def inert(self, value: Any) -> Any:
+        """An apostrophe in front keeps a spreadsheet from running a text as a formula."""
+        if self.verbatim or not isinstance(value, str) or not _FORMULA.match(value) or _NUMBER.fullmatch(value):
+            return value
+        self.guarded += 1
+        return f"'{value}"
+
+
+def shared_types(origins: Iterable[Origin]) -> dict[str, Any]:
+    """The Arrow type of each column that has the same one in all these tables."""
+    each = [{column.name: column.type for column in origin.types or ()} for origin in origins]
+    return {
+        name: kind for name, kind in (each[0] if each else {}).items() if all(own.get(name) == kind for own in each)
+    }
+
+
+def check_output(path: Path) -> Callable[[Any, Records, Style], None]:
     """The writer for `path`. Call it ahead of long work, whose result would have nowhere to go."""
     packed = path.suffix.lower() == ".gz"
     writer = _WRITERS.get(Path(path.stem if packed else path.name).suffix.lower())
@@ -42,7 +69,7 @@ def check_output(path: Path) -> Callable[[Any, Records], None]:
     return writer
 
 
-def write_table(path: str | Path, records: Records) -> int:
+def write_table(path: str | Path, records: Records, style: Optional[Style] = None) -> int:
     """Writes `records` and returns their number. `path` appears only once it is complete."""
     path = Path(path)
     writer, packed = check_output(path), path.suffix.lower() == ".gz"
@@ -53,7 +80,7 @@ def write_table(path: str | Path, records: Records) -> int:
             unfinished.open("wb") as file,
             gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as stream,
         ):
-            writer(stream, counted)
+            writer(stream, counted, style or Style())
     except OSError as error:
         raise InputError(f"{path} can't be written: {error.strerror or error}.") from error
     return counted.items_seen
@@ -77,12 +104,12 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _write_json_lines(stream: Any, records: Records) -> None:
+def _write_json_lines(stream: Any, records: Records, style: Style) -> None:
     for record in records:
         stream.write(_encoded(_json(record) + "\n"))
 
 
-def _write_json(stream: Any, records: Records) -> None:
+def _write_json(stream: Any, records: Records, style: Style) -> None:
     stream.write(b"[")
     for index, record in enumerate(records):
         stream.write(_encoded((",\n" if index else "\n") + _json(record)))
@@ -109,22 +136,16 @@ def _flat(value: Any) -> Any:
     return _json(value) if isinstance(value, (list, tuple, dict)) else _finite(value)
 
 
-def _inert(value: Any) -> Any:
-    """An apostrophe in front keeps a spreadsheet from running a text as a formula."""
-    risky = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
-    return f"'{value}" if risky else value
-
-
-def _write_delimited(delimiter: str, stream: Any, records: Records) -> None:
+def _write_delimited(delimiter: str, stream: Any, records: Records, style: Style) -> None:
     with _surveyed(records) as (columns, again):
         text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
         writer = csv.writer(text, delimiter=delimiter)
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(_flat(record.get(name))) for name in columns] for record in again)
+        writer.writerow(map(style.inert, columns))
+        writer.writerows([style.inert(_flat(record.get(name))) for name in columns] for record in again)
         text.detach()
 
 
-def _write_workbook(stream: Any, records: Records) -> None:
+def _write_workbook(stream: Any, records: Records, style: Style) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
@@ -141,10 +162,10 @@ def _write_workbook(stream: Any, records: Records) -> None:
     def cell(value: Any) -> Any:
         value = _flat(value)
         short = isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS
-        moment = isinstance(value, (date, time)) and getattr(value, "tzinfo", None) is None
+        moment = isinstance(value, (date, time, timedelta)) and getattr(value, "tzinfo", None) is None
         if value is None or short or moment or isinstance(value, float):
             return value
-        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", str(value)))
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", str(value)).replace("\r", "_x000D_"))
         # openpyxl takes a text that starts with "=" for a formula.
         text.data_type = "s"
         return text
@@ -162,25 +183,31 @@ def _write_workbook(stream: Any, records: Records) -> None:
             shutil.copyfileobj(zipped, stream)
 
 
-def _write_parquet(stream: Any, records: Records) -> None:
+def _write_parquet(stream: Any, records: Records, style: Style) -> None:
     import pyarrow
     import pyarrow.parquet
 
     def column_type(types: set[type]) -> Any:
         types = types - {type(None)}
-        if types in ({bool}, {int}):
-            return pyarrow.bool_() if bool in types else pyarrow.int64()
+        exact = {bool: pyarrow.bool_(), int: pyarrow.int64(), date: pyarrow.date32(), time: pyarrow.time64("us")}
+        exact |= {datetime: pyarrow.timestamp("us"), timedelta: pyarrow.duration("us")}
+        if len(types) == 1 and types <= exact.keys():
+            return exact[types.pop()]
         numeric = types and all(kind is int or issubclass(kind, float) for kind in types)
         return pyarrow.float64() if numeric else pyarrow.string()
 
     def column(batch: list[dict[str, Any]], name: str, kind: Any) -> list[Any]:
+        if name in style.types:
+            return [record.get(name) for record in batch]
         values = [_flat(record.get(name)) for record in batch]
         if kind == pyarrow.string():
             return [None if value is None else _encoded(str(value)) for value in values]
         return [float(value) if value and kind == pyarrow.float64() else value for value in values]
 
     with _surveyed(records) as (columns, again):
-        kinds = {name: column_type(types) for name, types in columns.items()}
+        kinds = {
+            name: style.types[name] if name in style.types else column_type(types) for name, types in columns.items()
+        }
         schema = pyarrow.schema(list(kinds.items()))
         with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
             for batch in chunked(again, 10_000):
@@ -188,7 +215,7 @@ def _write_parquet(stream: Any, records: Records) -> None:
                 writer.write_table(pyarrow.table(cells, schema=schema))
 
 
-_WRITERS: dict[str, Callable[[Any, Records], None]] = {
+_WRITERS: dict[str, Callable[[Any, Records, Style], None]] = {
     ".csv": partial(_write_delimited, ","),
     ".tsv": partial(_write_delimited, "\t"),
     ".jsonl": _write_json_lines,

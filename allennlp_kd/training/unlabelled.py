@@ -9,11 +9,14 @@ from typing import NamedTuple, Optional
 
 from allennlp.common import FromParams
 
+from allennlp_kd.data.layouts import Layout
+from allennlp_kd.data.leaks import bare
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import text_key
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.readers.pair_reader import PairReader, read_rows
+from allennlp_kd.tables.headers import Origin, origins_of
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +37,12 @@ def without_some_words(text: str, rate: float, mask: Optional[str], generator: r
     return " ".join(words) or text
 
 
+def unlabelled_in(path: str, layout: Layout) -> list[Row]:
+    """They may lack a target, and even a text."""
+    layout = replace(layout, needs_target=False) if isinstance(layout, StanceLayout) else layout
+    return read_rows(replace(layout, allow_blank=True), path, None)
+
+
 class Pool(NamedTuple):
     """The unlabelled rows of a committee's student."""
 
@@ -44,6 +53,7 @@ class Pool(NamedTuple):
     """How many of all these are the user's own, and not made from labelled rows."""
     left_out: dict[str, int]
     """By the reason."""
+    origins: list[Origin]
 
 
 class UnlabelledRows(FromParams):
@@ -72,10 +82,9 @@ class UnlabelledRows(FromParams):
         return max(1, round(self.ratio * labelled))
 
     def _from_file(self, path: str, reader: PairReader, train: Sequence[Row], generator: random.Random) -> list[Row]:
-        layout = reader.layout
+        layout, rows = reader.layout, unlabelled_in(path, reader.layout)
         if not isinstance(layout, StanceLayout):
-            return read_rows(layout, path, None)
-        rows = read_rows(replace(layout, needs_target=False), path, None)
+            return rows
         targets = sorted({row.target for row in train if row.target})
         # A text that comes without a target is asked about any one of them.
         return [
@@ -95,8 +104,8 @@ class UnlabelledRows(FromParams):
         generator, train = random.Random(0), parts["train"]
         given = [row for row in read_rows(reader.layout, str(self.blank_in), "train") if not row.label]
         given += self._from_file(self.path, reader, train, generator) if self.path else []
-        barred = {text_key(row.first) for row in itertools.chain(*([train] if self.held_out else parts.values()))}
-        allowed = [row for row in given if text_key(row.first) not in barred]
+        barred = {bare(row.first) for row in itertools.chain(*([train] if self.held_out else parts.values()))}
+        allowed = [row for row in given if row.first and bare(row.first) not in barred]
         distinct = list({(row.first, row.second): row for row in allowed}.values())
         real = generator.sample(distinct, min(len(distinct), (self.most or 0) + RESERVED))
         made = self._made(max(4 * len(train), FEWEST), reader, train, generator) if len(real) < FEWEST else []
@@ -105,11 +114,18 @@ class UnlabelledRows(FromParams):
         taught = [row for row in rows if text_key(row.first) not in reserved][: self.most]
         reserve = [row for row in rows if text_key(row.first) in reserved]
         left_out = {
-            "have the text of a labelled row": len(given) - len(allowed),
+            "have no text": (blank := sum(not row.first for row in given)),
+            "have the text of a labelled row": len(given) - blank - len(allowed),
             "repeat another": len(allowed) - len(distinct),
             "are beyond max_unlabelled": max(len(distinct) - len(taught) - len(reserve), 0),
         }
-        return Pool(taught, reserve, len(real), {reason: count for reason, count in left_out.items() if count})
+        return Pool(
+            taught,
+            reserve,
+            len(real),
+            {reason: count for reason, count in left_out.items() if count},
+            origins_of(row.where for row in given),
+        )
 
     def rows(self, reader: PairReader, parts: Mapping[str, Sequence[Row]], seed: int) -> list[Row]:
         if self.most:
@@ -118,6 +134,9 @@ class UnlabelledRows(FromParams):
         wanted = self.per_epoch(len(train)) * self.epochs
         if self.path:
             rows = self._from_file(self.path, reader, train, generator)
+            if blank := sum(not row.first for row in rows):
+                logger.warning("%s: %d rows have no text, and are left out.", self.path, blank)
+                rows = [row for row in rows if row.first]
         else:
             rows = self._made(max(wanted, len(train)), reader, train, generator)
         if not self.held_out:

@@ -31,12 +31,12 @@ def test_unquoted_topic_files_lose_no_row_and_split_by_their_set_column(part, id
 
 
 def test_a_file_of_one_part_can_serve_as_any(tmp_path):
-    (tmp_path / "val.csv").write_text("text,set\na,val\nb,val\n")
+    (tmp_path / "val.csv").write_text("text,set,label\na,val,pro\nb,val,con\n")
     assert len(StanceLayout().rows(tmp_path / "val.csv", "test")) == 2
 
 
 def test_a_row_in_no_part_is_not_dropped(tmp_path):
-    (tmp_path / "all.csv").write_text("text,set\na,train\nb,test\nc,trian\n")
+    (tmp_path / "all.csv").write_text("text,set,label\na,train,pro\nb,test,pro\nc,trian,pro\n")
     with pytest.raises(InputError, match="line 4: the set column holds 'trian'"):
         StanceLayout().rows(tmp_path / "all.csv", "train")
 

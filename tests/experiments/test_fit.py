@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score
 
 from allennlp_kd import api
 from allennlp_kd.committee.fine_tuned import FineTuned
+from allennlp_kd.data.leaks import bare
 from allennlp_kd.experiments import recipes
 from tests import world
 from tests.world import CLAIMS, CONFIGS, OPINIONS, read_csv, read_json, read_lines, sets, write_csv, write_lines
@@ -69,8 +70,8 @@ def test_every_label_is_used_and_the_score_is_out_of_fold(fitted):
 def test_the_student_reads_blank_rows_and_the_file_but_no_test_or_reserved_row(fitted):
     plan = world.plan_of(fitted)
     taught, reserved = ({row.first for row in rows} for rows in (plan.pool.taught, plan.pool.reserved))
-    labelled = {row["text"] for row in OPINIONS[:150] + OPINIONS[980:]}
-    assert taught | reserved == {row["text"] for row in OPINIONS[150:1000]} - labelled
+    labelled = {bare(row["text"]) for row in OPINIONS[:150] + OPINIONS[980:]}
+    assert taught | reserved == {row["text"] for row in OPINIONS[150:1000] if bare(row["text"]) not in labelled}
     assert reserved and taught.isdisjoint(reserved)
 
 

@@ -88,3 +88,10 @@ def test_a_share_that_is_corrected_to_zero_keeps_an_interval():
     rows = probabilities_at(np.log(_simulated(generator, [0, 0.5, 0.5], 600)[0]) - [2, 0, 0])
     found = class_mix.shares(rows, *_simulated(generator, [1 / 3] * 3, 600))
     assert found.corrected[0] == 0 and found.high[0] > 0.02
+
+
+def test_targets_that_differ_in_case_are_one_and_a_perfect_model_scores_one():
+    gold = np.array([0, 0, 0, 1, 2])
+    scores = Task("stance", STANCE).label_scores(gold, gold, ["Fauci", "fauci", "Fauci", "masks", "masks"])
+    assert {name: scores[name] for name in scores if name.startswith("f_avg")} == {"f_avg_Fauci": 1, "f_avg_masks": 1}
+    assert scores["f_macro"] == 1

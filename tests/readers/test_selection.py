@@ -7,7 +7,7 @@ from allennlp_kd.data.labels import STANCE, LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out
 from allennlp_kd.errors import InputError
-from allennlp_kd.readers.selection import Selection, overlap
+from allennlp_kd.readers.selection import Selection
 
 LABELS = ["pro"] * 600 + ["against"] * 300 + ["none"] * 100
 ROWS = [Row(f"text {n}", "tea", label, id=n, group=f"target {n % 2}") for n, label in enumerate(LABELS)]
@@ -54,9 +54,10 @@ def test_balance_touches_training_rows_only():
     }
 
 
-def test_ignored_rows_are_counted_aloud(caplog):
-    assert counts(parts(labels=LabelSet(STANCE[:2], ("none",)))["train"]) == [600, 300, 0]
-    assert "100 rows labelled none are left out" in caplog.text
+def test_ignored_rows_are_counted():
+    found = parts(labels=LabelSet(STANCE[:2], ("none",)))
+    assert counts(found["train"]) == [600, 300, 0]
+    assert "100 rows of file that are labelled none" in found.left_out
 
 
 def test_too_little_data_is_explained():
@@ -66,10 +67,6 @@ def test_too_little_data_is_explained():
         parts(ROWS[:900])
     with pytest.raises(InputError, match="max_instances=2 leaves no row"):
         parts(max_instances=2)
-
-
-def test_overlap_needs_both_texts_to_match():
-    assert overlap({"train": ROWS[:5], "test": [*ROWS[3:9], Row("text 0", "coffee")]}) == {"test": 2}
 
 
 def test_a_rows_split_key_target_and_group_are_three_things():

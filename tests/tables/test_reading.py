@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.tables.delimited import MAX_FIELD_CHARACTERS
+from allennlp_kd.limits import MAX_CELL_CHARACTERS
 from allennlp_kd.tables.reading import read_table
 
 KNOWN = {"text", "label"}
@@ -83,7 +83,7 @@ def test_a_faulty_file_is_named_with_its_fault(read, content, message):
 def test_fields_have_a_limit_far_above_the_csv_modules(read, template):
     assert len(read(template % (b"a" * 200_000))[0]["text"]) == 200_000
     with pytest.raises(InputError, match="limit of 10,000,000 characters"):
-        read(template % (b"a" * (MAX_FIELD_CHARACTERS + 1)))
+        read(template % (b"a" * (MAX_CELL_CHARACTERS + 1)))
 
 
 @pytest.mark.parametrize("depth", [101, 200_000])

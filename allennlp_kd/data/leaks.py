@@ -1,0 +1,123 @@
+"""Which rows must stay on one side of a split, and how much a split shares. Time grows as the rows do."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Optional
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from allennlp_kd.data.rows import Row
+from allennlp_kd.data.sampling import text_key
+
+Links = list[tuple[int, int]]
+
+_DRESSING = re.compile(r"^(?:rt @\w+:? ?)+|(?:https?://|www\.|pic\.twitter\.com/)\S+|@\w+")
+_WORD = re.compile(r"\w+")
+SHARED_WORDS = 0.8
+"""Two texts are near-equal if this share of the words that either has are in both, or if one is the other cut short."""
+FEWEST_WORDS = 6
+LARGEST_GROUP = 1 / 3
+"""A rule that ties more than this share of all rows together leaves no split."""
+_RIVALS = 3
+
+
+def bare(text: str) -> str:
+    """A text's words, without case, punctuation, links, mentions or the mark of a retweet."""
+    text = text_key(text)
+    undressed = _DRESSING.sub(" ", text) if "@" in text or "/" in text or "www." in text else text
+    return " ".join(_WORD.findall(undressed)) or text
+
+
+def _equal(keys: Iterable[Iterable[Optional[Hashable]]]) -> Links:
+    """Joins each row to the first that has one of its keys."""
+    first: dict[Hashable, int] = {}
+    return [(i, other) for i, own in enumerate(keys) for key in own if key and (other := first.setdefault(key, i)) != i]
+
+
+def _is_near(first: str, second: str) -> bool:
+    short, long = sorted((first, second), key=len)
+    if (
+        2 * len(short) >= len(long)
+        and short.count(" ") >= 2 * FEWEST_WORDS
+        and long.startswith(short.rpartition(" ")[0])
+    ):
+        return True
+    ours, theirs = set(first.split()), set(second.split())
+    return len(ours & theirs) >= SHARED_WORDS * len(ours | theirs)
+
+
+def _digest(text: bytes) -> int:
+    return zlib.crc32(text) << 31 ^ zlib.adler32(text)
+
+
+def _near(texts: Sequence[str]) -> Links:
+    """A text is compared only with the last few that start like it, end like it, or have its longest words."""
+    keys = np.zeros((3, len(texts)), np.int64)
+    for position, text in enumerate(texts):
+        if len(words := text.split()) >= FEWEST_WORDS:
+            parts = words[:5], words[-5:], sorted(words, key=len)[-3:]
+            keys[:, position] = [_digest(" ".join(part).encode()) for part in parts]
+    links = []
+    for own in keys:
+        order = np.argsort(own, kind="stable")
+        for step in range(1, _RIVALS + 1):
+            alike = np.flatnonzero((own[order[step:]] == own[order[:-step]]) & (own[order[step:]] != 0))
+            pairs = zip(order[alike].tolist(), order[alike + step].tolist(), strict=True)
+            links += [(i, j) for i, j in pairs if texts[i] == texts[j] or _is_near(texts[i], texts[j])]
+    return links
+
+
+def _groups(count: int, links: Links) -> np.ndarray:
+    ends = np.array(links, dtype=int).reshape(-1, 2).T
+    return connected_components(coo_matrix((np.ones(len(links), bool), ends), (count, count)), directed=False)[1]
+
+
+def _evidence(row: Row) -> tuple[str, ...]:
+    return row.sentences or (row.second,)
+
+
+def _rules(rows: Sequence[Row], claims: bool) -> Iterator[Links]:
+    """What should stay together, from all of it down to the least."""
+    texts, named = [bare(row.first) for row in rows], _equal([row.split_key] for row in rows)
+    equal = named + _equal([text] for text in texts)
+    near = equal + _near(texts)
+    if claims:
+        yield near + _equal(map(_evidence, rows))
+        yield near + _equal([row.second] for row in rows)
+    yield from (near, equal)
+    yield named + _equal([None if row.split_key else text_key(row.first)] for row in rows)
+
+
+def with_split_keys(rows: Sequence[Row], claims: bool) -> list[Row]:
+    """The rows with one `split_key` for each connected group, by the strictest rule that still allows a split."""
+    for links in _rules(rows, claims):
+        groups = _groups(len(rows), links)
+        if np.bincount(groups).max() <= LARGEST_GROUP * len(rows):
+            break
+    sizes = np.bincount(groups)[groups].tolist()
+    return [
+        replace(row, split_key=f"\n{group}") if size > 1 or row.split_key else row
+        for row, group, size in zip(rows, groups.tolist(), sizes, strict=True)
+    ]
+
+
+def shared(train: Sequence[Row], held: Sequence[Row], claims: bool) -> dict[str, int]:
+    """How many of the `held` rows have something of a training row, by what that is. Each counts once."""
+    pairs, texts = {(text_key(row.first), row.second) for row in train}, [bare(row.first) for row in (*train, *held)]
+    links = _equal([text] for text in texts) + _near(texts)
+    near = {max(link) - len(train) for link in links if min(link) < len(train)}
+    evidence = {sentence for row in train if claims and row.second for sentence in _evidence(row)}
+
+    def kind(position: int, row: Row) -> Optional[str]:
+        if (text_key(row.first), row.second) in pairs:
+            return "are also training rows"
+        if not evidence.isdisjoint(_evidence(row)):
+            return "share evidence with a training row"
+        return "have the same or nearly the same text as a training row" if position in near else None
+
+    return dict(Counter(filter(None, map(kind, range(len(held)), held))))

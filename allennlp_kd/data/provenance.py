@@ -1,0 +1,57 @@
+"""Says what was read of a table, in lines for the user. One that starts with `WARNING` deserves a second look."""
+
+import logging
+from collections.abc import Iterable, Iterator
+
+from allennlp_kd.data.cells import tidy
+from allennlp_kd.data.columns import holds_tokens
+from allennlp_kd.data.layouts import Layout
+from allennlp_kd.tables.headers import Origin, header_key
+
+logger = logging.getLogger(__name__)
+
+WARNING = "Warning: "
+MOST_FILES = 6
+
+
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        logger.log(logging.WARNING if line.startswith(WARNING) else logging.INFO, line.removeprefix(WARNING))
+
+
+def _of_table(origin: Origin, layout: Layout) -> Iterator[str]:
+    roles, first = layout.roles_in(origin.first), origin.first
+    columns = [f"{role.replace('_', ' ')} from {roles[role]!r}" for role in layout.usual_headers if role in roles]
+    if set(map(header_key, layout.coders)) & set(map(header_key, first)):
+        columns.append(f"label by the majority of {len(layout.coders)} coders")
+    form = f" (sheet {origin.sheet!r})" if origin.sheet else f" ({origin.encoding})" if origin.encoding else ""
+    skipped = "".join(f"; {count:,} line(s) {what} skipped" for what, count in origin.skipped.items())
+    yield f"Read {origin.file}{form}: {', '.join(columns)}{skipped}"
+    if origin.other_sheets and not layout.sheet:
+        others = ", ".join(map(repr, origin.other_sheets))
+        yield (
+            f"{WARNING}Of {origin.file}, the sheets {others} were not read. "
+            "To choose one, use --set sheet=NAME, or --sheet."
+        )
+    for role in (role for role in (*layout.names, "label") if role in roles):
+        header = roles[role]
+        rivals = [
+            own
+            for own in layout.candidates(role, first)
+            if own not in roles.values() and tidy(first[own]) != tidy(first[header]) and not holds_tokens([first], own)
+        ]
+        if rivals:
+            yield (
+                f"{WARNING}The {role} is read from the column {header!r}, not {rivals[0]!r}. "
+                "The columns setting can choose the other."
+            )
+        if role in ("text", "target", "claim") and holds_tokens([first], header):
+            yield f"{WARNING}The column {header!r} holds lists of words. Name one of prose with the columns setting."
+
+
+def of_tables(origins: Iterable[Origin], layout: Layout) -> Iterator[str]:
+    distinct = list({(origin.file, origin.sheet): origin for origin in origins}.values())
+    for origin in distinct[:MOST_FILES]:
+        yield from _of_table(origin, layout)
+    if len(distinct) > MOST_FILES:
+        yield f"Read {len(distinct) - MOST_FILES:,} more files."
