@@ -69,7 +69,7 @@ def readme_commands():
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("allennlp ")]
 
 
-@pytest.mark.usefixtures("no_report")
+@pytest.mark.usefixtures("no_report", "small_recipes")
 def test_the_readmes_commands_run(encoder, tmp_path, monkeypatch):
     """As typed, on made-up files, with a small encoder and few rows added."""
     monkeypatch.chdir(tmp_path)
@@ -86,7 +86,9 @@ def test_the_readmes_commands_run(encoder, tmp_path, monkeypatch):
     commands = readme_commands()
     for command in commands:
         world.run(*command, *added.get(command[0], []))
-    assert {"train", "kd-generations", "kd-data", "predict", "kd-predict"} <= {command[0] for command in commands}
+    assert {"kd-fit", "train", "kd-generations", "kd-data", "predict", "kd-predict"} <= {
+        command[0] for command in commands
+    }
     assert len(world.read_json("runs/chain/summary.json")["generations"]) == 4
     assert len(world.read_csv("labelled.csv")) == 10
 

@@ -15,6 +15,7 @@ from allennlp_kd.tables.headers import Origin
 logger = logging.getLogger(__name__)
 
 FORMATS = "Save it as CSV, TSV, JSON lines, .xlsx or Parquet"
+_FENCE = re.compile(r"\s*```\w*[ \t]*(\r\n?|\n|$)")
 _UNDECODED = re.compile(r"[\udc80-\udcff]")
 
 
@@ -35,6 +36,9 @@ class Lines:
             raise InputError(
                 f"The encoding {encoding!r} is unknown. Use Python's name for it, as in --set encoding=cp1251."
             ) from None
+        # A table that was copied from a chat comes inside Markdown's fences.
+        self._fence = _FENCE.match(self.start)
+        self.start = self.start[self._fence.end() if self._fence else 0 :]
         if len(re.findall(r"[\x00-\x08\x0e-\x1b]", self.start)) > len(self.start) / 20:
             raise InputError(
                 f"{name} holds binary data, not a table. {FORMATS}; or, if it is text, "
@@ -48,6 +52,8 @@ class Lines:
             for number, line in enumerate(text, 1):
                 if not line.isascii() and _UNDECODED.search(line):
                     line = self._misfit(line, number)
+                if self._fence and _FENCE.fullmatch(line):
+                    line = "\n"
                 # A stray NUL stops the csv module before Python 3.11.
                 yield line.replace("\0", "")
         except UnicodeDecodeError as error:

@@ -121,3 +121,10 @@ def test_a_large_file_is_read_as_a_stream(line, tmp_path):
     count, (_, peak) = sum(1 for _ in read_table(tmp_path / "large", KNOWN)), tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert count == 40_000 and peak < 600_000
+
+
+@pytest.mark.parametrize("table", ["text,label\na,b\n", '\n{"text": "a", "label": "b"}\n'])
+def test_markdown_fences_around_a_table_are_passed_over(table, tmp_path):
+    (tmp_path / "copied").write_text(f"```csv\n{table}```\n")
+    [record] = read_table(tmp_path / "copied", KNOWN)
+    assert record.cells == {"text": "a", "label": "b"} and record.where.endswith("line 3")
