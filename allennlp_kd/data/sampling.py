@@ -3,6 +3,8 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import not_
 from typing import Optional
 
 from allennlp_kd.data.rows import Row
@@ -19,28 +21,33 @@ def split_key(row: Row) -> str:
 def hold_out(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[Row]]:
     """(kept, held out). About `share` of each label is held out, and rows of one split key stay together."""
     counts = Counter(row.label for row in rows)
-    by_text: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_text[split_key(row)].append(row)
-    strata: dict[Optional[str], list[str]] = defaultdict(list)
-    for text, same in by_text.items():
-        strata[min((row.label for row in same), key=counts.__getitem__)].append(text)
-
+    numbers: dict[str, int] = {}
+    groups = [numbers.setdefault(split_key(row), len(numbers)) for row in rows]
+    sizes = [0] * len(numbers)
+    rarest: list[Optional[str]] = [None] * len(numbers)
+    for row, group in zip(rows, groups, strict=True):
+        if not sizes[group] or counts[row.label] < counts[rarest[group]]:
+            rarest[group] = row.label
+        sizes[group] += 1
+    strata: dict[Optional[str], list[int]] = defaultdict(list)
+    for group, label in enumerate(rarest):
+        strata[label].append(group)
     generator = random.Random(seed)
-    held: set[str] = set()
-    for texts in strata.values():
-        if len(texts) < 3:
+    held: set[int] = set()
+    for own in strata.values():
+        if len(own) < 3:
             continue
-        generator.shuffle(texts)
-        wanted = max(1.0, share * sum(len(by_text[text]) for text in texts))
+        wanted = max(1.0, share * sum(sizes[group] for group in own))
+        generator.shuffle(own)
         taken = []
-        for text in texts[:-1]:
+        for group in own[:-1]:
             # A text that is repeated very often would overshoot by more than it helps.
-            if len(by_text[text]) <= 2 * wanted:
-                taken.append(text)
-                wanted -= len(by_text[text])
-        held.update(taken or [min(texts, key=lambda text: len(by_text[text]))])
-    return ([row for row in rows if split_key(row) not in held], [row for row in rows if split_key(row) in held])
+            if wanted > 0 and sizes[group] <= 2 * wanted:
+                taken.append(group)
+                wanted -= sizes[group]
+        held.update(taken or [min(own, key=sizes.__getitem__)])
+    is_held = [group in held for group in groups]
+    return list(compress(rows, map(not_, is_held))), list(compress(rows, is_held))
 
 
 def sample(rows: Sequence[Row], size: Optional[int], seed: int, balance: bool = False) -> list[Row]:

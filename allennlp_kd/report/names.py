@@ -33,7 +33,7 @@ def data_name(settings: Settings) -> str:
 def method_name(settings: Settings, has_students: bool) -> str:
     student, method = type_of(settings.student), type_of(settings.method)
     if settings.committee:
-        return "Committee + student" if has_students else "Committee"
+        return "Student of a committee" if has_students else "Committee"
     names = [] if student == "transformer_pair" else [STUDENTS.get(student, student)]
     if views := settings.views:
         if len(views) > 1:

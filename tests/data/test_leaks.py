@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from allennlp_kd.committee.folds import folds_of
@@ -74,3 +76,21 @@ def test_a_split_column_that_is_missing_is_refused(tmp_path):
         "kd-fit", table(tmp_path / "a.csv", str), "--dry-run", *sets(members="ngrams", split_by="Author")
     )
     assert "a.csv, line 2" in message and "'Author'" in message
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_run_from_before_these_rules_recovers_with_its_own_split(tmp_path, monkeypatch):
+    file = table(tmp_path / "a.csv", lambda n: f"evidence {n // 6}")
+    job = world.Job(CONFIGS / "ckd_custom.jsonnet", {"train": file, "student": "tfidf_linear", "test": "split"})
+
+    def tested(run, *flags):
+        job.chain(tmp_path / run, 0, *flags)
+        return {row["claim"] for row in world.read_lines(tmp_path / run / "gen0/predictions/test.jsonl")}
+
+    with monkeypatch.context() as patch:
+        patch.setattr("allennlp_kd.runs.RULES", 1)
+        first = tested("old")
+    for path in (tmp_path / "old").rglob("job.json"):
+        path.write_text(json.dumps({key: value for key, value in world.read_json(path).items() if key != "rules"}))
+    (tmp_path / "old/gen0/result.json").unlink()
+    assert tested("old", "--recover") == first != tested("new")

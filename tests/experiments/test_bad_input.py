@@ -119,7 +119,7 @@ def test_what_was_read_is_said_before_training(stance, tmp_path, capsys):
         "Train: 201 rows",
         "wind farm",
         "100.0% of training rows are cut",
-        "1 validation rows are also",
+        "1 of 50 validation rows are also",
         "Was 'favor' meant",
     ):
         assert expected in said

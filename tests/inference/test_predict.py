@@ -223,7 +223,7 @@ def test_the_api_takes_lists_and_data_frames(archive):
     assert model.predict(frame[["text"]], targets=["bike lanes", "wind farm"]).index.tolist() == list("wwxxyyzz")
     assert model.predict([]) == [] and model.predict(frame[:0]).empty
     with pytest.raises(api.InputError, match="row 1"):
-        model.predict([("keep it", "bike lanes"), ("", "bike lanes")])
+        model.predict([("keep it", "bike lanes"), ("scrap it", "")])
 
 
 def test_the_api_runs_a_chain(stance, tmp_path):
