@@ -35,8 +35,9 @@ LOCK = ".lock"
 REPLACED = ".replaced"
 """Where `--force` keeps the old run until the new one has finished."""
 
-RULES = 2
-"""Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts."""
+RULES = 3
+"""Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts.
+Under 2, a committee's folds never hold out whole targets, and its members read long evidence in one piece."""
 
 PARTS = ("validation", "test", "target_validation", "target_test")
 Scores = dict[str, float]
@@ -93,6 +94,8 @@ class Result(Outcome, kw_only=True):
     select_on: Optional[str] = None
     students: Optional[dict[str, Scores]] = None
     members: Optional[list[MemberResult]] = None
+    further: dict[str, Scores] = {}
+    """By what the rows are: other domains, seen and unseen targets, or swapped names, which have `flips` too."""
     made_rows: bool = False
     """Whether the rows of `agreement` include some that were made from labelled ones."""
 

@@ -25,6 +25,7 @@ Members = Annotated[list[Registered], Meta(min_length=1, title='a list of names 
 Sentences = Annotated[Text | list[Text] | dict[str, Text], Meta(title="a sentence, or one for each label")]
 NewNames = Annotated[dict[str, Optional[Text]], Meta(title='an object, such as {"0": "against", "-1": null}')]
 Columns = Annotated[dict[str, Text | Names], Meta(title='an object, such as {"text": "Tweet"}')]
+Files = Annotated[dict[str, Text], Meta(title='an object, such as {"News": "news.csv"}')]
 Device = Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", title="auto or cpu or mps or cuda or cuda:N")]
 Length = Annotated[int, Meta(ge=8, title="a whole number of 8 or more")]
 Bins = Annotated[int, Meta(ge=1, le=1000, title="a whole number from 1 to 1000")]
@@ -87,7 +88,7 @@ CHOOSING = Scope(
 )
 ENTAILMENT = Scope("an entailment model, outside claims", lambda job: not job.claims and _may_entail(job.settings))
 ALONE = Scope("a neural student outside a group", lambda job: job.neural and (job.taught or not job.group), True)
-MASKED = Scope("masked views", _masks)
+MASKED = Scope("masked views, and swap_names", lambda job: _masks(job) or job.settings.swap_names)
 FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for view in _masks(job)))
 GROUP = Scope("Group Learning", lambda job: job.group)
 LEARNERS = Scope(
@@ -122,6 +123,8 @@ class Settings:
     test: Optional[Text] = setting(None, "Rows that choose nothing. `split` holds out 15% of `train`.")
     target_validation: Optional[Text] = setting(None, "Labelled validation rows of another domain.")
     target_test: Optional[Text] = setting(None, "Labelled test rows of another domain.")
+    other_tests: Optional[Files] = setting(None, "Labelled files of further domains, by name. They choose nothing.")
+    swap_names: bool = setting(False, "Also scores the held-out rows with their names swapped for new ones.", CLAIMS)
     columns: Optional[Columns] = setting(None, "Headers that are not usual ones, by role. Each may be a list of names.")
     sheet: Optional[Text] = setting(None, "The sheet to read of each workbook that has several.")
     encoding: Optional[Text] = setting(None, "Of the files, if it is not UTF-8, UTF-16 or Windows-1252.")
@@ -199,6 +202,7 @@ class Settings:
     views: Optional[Names] = setting(None, "One student for each. A view may repeat.", GROUP)
     label_weight: Positive = setting(2, "How much the labels count against the students' agreement.", GROUP)
     consistency: Registered = setting("mse", "`mse` on logits, `probability_mse`, or symmetric `kl`.", GROUP)
+    shared_encoder: bool = setting(False, "One model reads every view, in place of one for each.", GROUP)
 
     @property
     def committee(self) -> bool:

@@ -26,10 +26,10 @@ from allennlp_kd.inference import hardware
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.report.figures import COLOURS
 from allennlp_kd.report.score_tables import spread
-from benchmarks.speed import MINILM, allennlp, measure, processor, write_rows
+from benchmarks.speed import MINILM, TINY, allennlp, measure, processor, write_rows
 
 NAMES = {"covid19": "COVID-19", "am": "AM", "pstance": "P-Stance"}
-METHODS = ["quick", "fine-tuning", "standard", "setfit"]
+METHODS = ["quick", "fine-tuning", "standard", "minilm", "tiny", "setfit"]
 UNLABELLED, SCORED = 4000, 800
 CURVES = ["n-grams", "fine-tuning", "SetFit", "quick committee", "standard committee", "standard student"]
 
@@ -54,8 +54,8 @@ class Contest:
         self.files = {name: write_rows(folder / f"{name}.csv", rows) for name, rows in parts.items()}
         self.common = {"test": self.files["test"], "seed": sample, "scored_labels": self.task.scored_labels}
 
-    def _fit(self, effort, *flags):
-        run = self.folder / effort
+    def _fit(self, effort, *flags, name=None):
+        run = self.folder / (name or effort)
         resumed = run.exists()
         cost = allennlp(
             "kd-fit", self.files["train"], "-s", run, "--recover", "--effort", effort, *flags, **self.common
@@ -65,7 +65,7 @@ class Contest:
             last = entry is summary.generations[-1] and not resumed
             seconds = cost.seconds if last else sum(own.seconds for own in summary.generations[: entry.generation + 1])
             yield {
-                "model": f"{effort} {'student' if entry.generation else 'committee'}",
+                "model": f"{name or effort} {'student' if entry.generation else 'committee'}",
                 "f_micro": entry.test["f_micro"],
                 "ece": entry.test["ece"],
                 "seconds": seconds,
@@ -89,6 +89,16 @@ class Contest:
                 "f_micro": member.test["f_micro"],
                 "seconds": member.seconds,
             }
+
+    def _student(self, name, encoder):
+        flags = "--unlabelled", self.files["unlabelled"], "--set", f"encoder={encoder}"
+        return list(self._fit("standard", *flags, name=name))[1:]
+
+    def minilm(self):
+        return self._student("minilm", MINILM)
+
+    def tiny(self):
+        return self._student("tiny", TINY)
 
     def fine_tuning(self):
         """MiniLM with balanced classes. It is also given the validation rows, to pick its best epoch by."""
@@ -167,7 +177,9 @@ def main():
     for labels, sample, method, data in itertools.product(args.labels, args.samples, args.methods, args.data):
         run = {"data": data, "labels": labels, "sample": sample, "method": method}
         # SetFit takes the longest, and the curve's ends need no spread.
-        if sample > 1 and (method == "setfit" or labels != 400):
+        if (labels != 400 and (sample > 1 or method in ("minilm", "tiny", "setfit"))) or (
+            sample > 1 and method == "setfit"
+        ):
             continue
         if not any(run.items() <= record.items() for record in storage.read_lines(args.results)):
             print(run, flush=True)

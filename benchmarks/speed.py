@@ -66,7 +66,7 @@ def allennlp(*arguments, **settings):
     sets = (
         part for name, value in settings.items() for part in ("--set", f"{name}={json.dumps(value, default=os.fspath)}")
     )
-    return measure(Path(sys.executable).with_name("allennlp"), *arguments, *sets)
+    return measure(sys.executable, "-m", "allennlp", *arguments, *sets)
 
 
 def write_rows(path, rows):

@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Optional
 
 import numpy as np
-import scipy.sparse
 import torch
 import transformers
 from allennlp.data import Vocabulary
-from sklearn.preprocessing import normalize
 
 from allennlp_kd.committee import encoding
 from allennlp_kd.committee.member import Member, Workplace
@@ -21,6 +19,7 @@ from allennlp_kd.models.checkpoints import load_transformer
 from allennlp_kd.models.transformer import encoder_inputs, operations_per_piece
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_indexer import PairIndexer
+from allennlp_kd.runtime.probe import Probe, features, unit
 from allennlp_kd.runtime.scorer import gold_of
 
 
@@ -58,32 +57,22 @@ class Embeddings(Arrays, Member):
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
             pairs = encoding.indexed(self.indexer, ((self.prefix + text, "") for text in new))
             found = encoding.outputs(mean_state, self.indexer, pairs, self.transformer.device)
-            known.update(zip(new, normalize(found), strict=True))
+            known.update(zip(new, unit(found), strict=True))
         return np.stack([known[text] for text in texts])
-
-    def _features(self, rows: Sequence[Row], targets: Optional[list[str]], centre: np.ndarray) -> scipy.sparse.spmatrix:
-        first = normalize(self._vectors([row.first for row in rows]) - centre)
-        if targets is None:
-            second = normalize(self._vectors([row.second for row in rows]) - centre)
-            products = first * second
-            parts = [first, second, np.abs(first - second), normalize(products), 3 * products.sum(1, keepdims=True)]
-            return scipy.sparse.csr_matrix(np.hstack(parts))
-        with_intercept = scipy.sparse.csr_matrix(np.hstack([first, np.full((len(rows), 1), 0.5)]))
-        own = np.array([str(row.target).casefold() for row in rows])
-        blocks = [scipy.sparse.diags((own == target) * 1.0) @ with_intercept for target in targets]
-        return scipy.sparse.hstack([with_intercept, *blocks], format="csr")
 
     def fit(self, rows: Sequence[Row]) -> None:
         names = sorted({str(row.target).casefold() for row in rows} - {""})
         paired = len(names) > MAX_TARGETS or (not names and any(row.second for row in rows))
         targets, centre = None if paired else names, self._vectors([row.first for row in rows]).mean(axis=0)
-        features, gold = self._features(rows, targets, centre), gold_of(rows, self.labels).tolist()
-        weights, intercepts = fit_regression(features, gold, len(self.labels), self.strength)
+        found, gold = features(self._vectors, rows, targets, centre), gold_of(rows, self.labels).tolist()
+        weights, intercepts = fit_regression(found, gold, len(self.labels), self.strength)
         self.store(targets, centre=centre, weights=weights, intercepts=intercepts)
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
-        targets, centre, weights, intercepts = self.stored()
-        return self._features(rows, targets, centre) @ weights + intercepts
+        return Probe(self._vectors, *self.stored()).logits(rows)
+
+    def reads(self, target: str) -> bool:
+        return Probe(self._vectors, *self.stored()).reads(target)
 
     def cross_validate(self, rows: Sequence[Row], workplace: Workplace) -> np.ndarray:
         self._remembered = {}

@@ -1,20 +1,24 @@
 """A member that asks an entailment model whether a hypothesis follows from the text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Optional
 
-import torch
+import msgspec
 from allennlp.common import Lazy
 from allennlp.data import Vocabulary
 
 from allennlp_kd import storage
 from allennlp_kd.committee.fine_tuned import FineTuned
 from allennlp_kd.committee.member import Member
-from allennlp_kd.data.hypotheses import filled, hypotheses_for
+from allennlp_kd.data.hypotheses import hypotheses_for
 from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
 from allennlp_kd.models.student import labels_of
 from allennlp_kd.models.transformer import EntailmentPair
 from allennlp_kd.readers import pretrained
+from allennlp_kd.runtime.questions import Questions
+from allennlp_kd.runtime.scorer import Explained
 
 HYPOTHESES = "hypotheses.json"
 
@@ -25,7 +29,9 @@ class Entailment(FineTuned):
 
     For stances it tests one hypothesis, and its own head gives the labels: entailment is `favor`, and so on.
     A claim is itself the hypothesis. Other labels have a hypothesis each, and a label's logit is by how much
-    its hypothesis is more entailed than contradicted.
+    its hypothesis is more entailed than contradicted. Of long evidence it reads each of the nearest `sentences`.
+
+    `opposite` is a second hypothesis that says the contrary. It steadies a model that has had no labels.
     """
 
     dropout = False
@@ -38,38 +44,46 @@ class Entailment(FineTuned):
         frozen_layers: Optional[int] = None,
         learning_rate: Optional[float] = None,
         epochs: Optional[int] = None,
+        opposite: Optional[str] = None,
+        sentences: int = 3,
         task: str = "stance",
         max_length: int = 128,
         serialization_dir: Optional[str] = None,
     ) -> None:
         labels, folder = labels_of(vocab), pretrained.archived(serialization_dir)
         if folder:
-            hypotheses = storage.read_json(folder / HYPOTHESES)["hypotheses"]
+            questions = msgspec.convert(storage.read_json(folder / HYPOTHESES) | {"labels": labels}, Questions)
+        elif task == "stance":
+            questions = Questions(labels, hypotheses_for(labels, hypothesis), opposite)
         else:
-            hypotheses = hypotheses_for(labels, hypothesis) if task == "stance" else []
-        outputs = (
-            Vocabulary(tokens_to_add={"labels": ["entailment", "contradiction"]}) if len(hypotheses) > 1 else vocab
-        )
+            questions = Questions(labels, sentences=sentences)
+        one_for_each = len(questions.hypotheses) > 1
+        if one_for_each and questions.opposite:
+            raise InputError("An entailment member with a hypothesis for each label takes no opposite. Leave it out.")
+        outputs = Vocabulary(tokens_to_add={"labels": ["entailment", "contradiction"]}) if one_for_each else vocab
         if frozen_layers is None:
             frozen_layers = getattr(pretrained.load_config(folder or encoder), "num_hidden_layers", 0) // 2
         student = EntailmentPair(outputs, encoder, frozen_layers, serialization_dir)
         built = Lazy(lambda **given: student)
         super().__init__(vocab, built, encoder, learning_rate, epochs, True, max_length, serialization_dir)
-        self.hypotheses: list[str] = hypotheses
+        self.questions: Questions = questions
         if "is kept" in student.head:
             self.head_learning_rate = None
 
     @property
     def pairs_per_row(self) -> int:
-        return max(len(self.hypotheses), 1)
+        return max(len(self.questions.hypotheses), 1) + bool(self.questions.opposite)
 
     def pairs(self, row: Row) -> list[tuple[str, str]]:
-        # The premise comes first, and for a claim that is the evidence.
-        return [(row.first, filled(own, row.second)) for own in self.hypotheses] or [(row.second, row.first)]
+        return self.questions.pairs(row)
 
-    def as_logits(self, outputs: torch.Tensor) -> torch.Tensor:
-        return outputs if len(self.hypotheses) < 2 else (outputs[:, 0] - outputs[:, 1]).view(-1, len(self.labels))
+    def as_logits(self, outputs: Any, rows: Sequence[Row]) -> Any:
+        return self.questions.logits(outputs, rows)
+
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        outputs = self.outputs(rows)
+        return self.as_logits(outputs, rows), self.questions.deciders(outputs, rows)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        storage.write_json(folder / pretrained.ARCHIVED / HYPOTHESES, {"hypotheses": self.hypotheses})
+        storage.write_json(folder / pretrained.ARCHIVED / HYPOTHESES, vars(self.questions))

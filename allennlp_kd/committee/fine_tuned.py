@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Optional
+from typing import Any, Optional
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from allennlp.models import Model
 from tqdm import tqdm
 
 from allennlp_kd.committee import encoding
-from allennlp_kd.committee.folds import folds_of
 from allennlp_kd.committee.member import Member, Workplace
 from allennlp_kd.compat.archives import load_tensors
 from allennlp_kd.data.rows import Row
@@ -81,20 +80,22 @@ class FineTuned(Member):
         """What the student reads of a row."""
         return [(row.first, row.second)]
 
-    def as_logits(self, outputs: torch.Tensor) -> torch.Tensor:
-        """The student's outputs, for the pairs of some rows in order, as (rows, labels)."""
+    def as_logits(self, outputs: Any, rows: Sequence[Row]) -> Any:
+        """The student's outputs, for the pairs of `rows` in order, as (rows, labels)."""
         return outputs
 
     def _indexed(self, rows: Sequence[Row]) -> list[encoding.Indexed]:
         return encoding.indexed(self.indexer, (pair for row in rows for pair in self.pairs(row)))
 
-    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+    def outputs(self, rows: Sequence[Row]) -> np.ndarray:
         def forward(tensors: encoding.Tensors) -> torch.Tensor:
             return self.student(tokens={"tokens": tensors})["logits"]
 
         self.student.eval()
-        found = encoding.outputs(forward, self.indexer, self._indexed(rows), self.device)
-        return self.as_logits(torch.from_numpy(found)).numpy()
+        return encoding.outputs(forward, self.indexer, self._indexed(rows), self.device)
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        return self.as_logits(self.outputs(rows), rows)
 
     def _epochs(self, rows: float) -> int:
         return self.epochs or min(max(round(VISITS / rows), 3), 10)
@@ -129,7 +130,8 @@ class FineTuned(Member):
                 group["lr"] = rate * linear((step + 0.5) / len(steps))
             with hardware.autocast(self.device, precision):
                 output = self.student(tokens=tokens(batch))
-            loss = cross_entropy(self.as_logits(output["logits"]), gold[batch].to(self.device), weights).mean()
+            logits = self.as_logits(output["logits"], [rows[i] for i in batch])
+            loss = cross_entropy(logits, gold[batch].to(self.device), weights).mean()
             (loss + output.get("auxiliary_loss", 0)).backward()
             torch.nn.utils.clip_grad_norm_([own for _, own in parameters], 1)
             optimizer.step()
@@ -138,7 +140,7 @@ class FineTuned(Member):
             raise InputError(f"The loss of {label} is no longer finite. Give that member a lower learning_rate.")
 
     def cross_validate(self, rows: Sequence[Row], workplace: Workplace) -> np.ndarray:
-        start, folds = learnt_state(self.student), folds_of(rows, self.folds, workplace.seed)
+        start, folds = learnt_state(self.student), workplace.folds(rows, self.folds)
         logits = np.zeros((len(rows), len(self.labels)))
         total: dict[str, torch.Tensor] = {}
         for number, (train, held) in enumerate(folds, 1):

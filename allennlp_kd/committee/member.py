@@ -9,10 +9,11 @@ import torch
 from allennlp.common import Registrable
 from allennlp.data import Vocabulary
 
-from allennlp_kd.committee.folds import folds_of
+from allennlp_kd.committee.folds import Fold, folds_of
 from allennlp_kd.data.rows import Row
 from allennlp_kd.models.baselines.linear import Linear
 from allennlp_kd.models.student import labels_of
+from allennlp_kd.runtime.scorer import Explained
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Workplace:
     seed: int = 0
     precision: str = "fp32"
     label: str = ""
+    whole_targets: bool = False
+
+    def folds(self, rows: Sequence[Row], count: int) -> list[Fold]:
+        return folds_of(rows, count, self.seed, self.whole_targets)
 
 
 class Member(torch.nn.Module, Registrable):
@@ -46,10 +51,18 @@ class Member(torch.nn.Module, Registrable):
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         raise NotImplementedError
 
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        """The logits, and for each row the sentences of its evidence that decided, if they can be told."""
+        return self.logits(rows), [None] * len(rows)
+
+    def reads(self, target: str) -> bool:
+        """Whether its answer is about this target, and not about those that it was fitted to."""
+        return True
+
     def cross_validate(self, rows: Sequence[Row], workplace: Workplace) -> np.ndarray:
         """Each row's logits from a model that did not see it. Leaves the member fitted to all rows."""
         logits = np.zeros((len(rows), len(self.labels)))
-        for train, held in folds_of(rows, self.folds, workplace.seed):
+        for train, held in workplace.folds(rows, self.folds):
             self.fit([rows[i] for i in train])
             logits[held] = self.logits([rows[i] for i in held])
         self.fit(rows)
@@ -76,3 +89,6 @@ class NgramMember(Member):
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         return self.linear.logits(rows)
+
+    def reads(self, target: str) -> bool:
+        return self.linear.scorer.reads(target)

@@ -1,28 +1,26 @@
 """The committee as a model that an archive can hold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
 
-import numpy as np
 import torch
 from allennlp.common import Lazy
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.committee.member import Member
+from allennlp_kd.data.evidence import with_evidence
 from allennlp_kd.data.rows import Row
 from allennlp_kd.models.student import Student, labels_of
 from allennlp_kd.readers.pair_reader import Source
-from allennlp_kd.runtime.scorer import weighted_sum
+from allennlp_kd.runtime.voting import Vote
 
 MEMBERS = "members"
 
 
 def rows_as_read(sources: Sequence[Source]) -> list[Row]:
-    """With long evidence cut as the reader cuts it."""
-    return [replace(own.row, second=" ".join(own.evidence_used)) if own.evidence_used else own.row for own in sources]
+    return [with_evidence(source.row, source.evidence_used) for source in sources]
 
 
 @Model.register("committee")
@@ -41,10 +39,11 @@ class Committee(Student):
         task: str = "stance",
         hypothesis: Optional[Any] = None,
         max_length: int = 128,
+        routes_targets: bool = False,
         serialization_dir: Optional[str] = None,
     ) -> None:
         super().__init__(vocab)
-        self.labels = labels_of(vocab)
+        self.labels, self.routes_targets = labels_of(vocab), routes_targets
         shared = {"vocab": vocab, "task": task, "hypothesis": hypothesis, "max_length": max_length}
         self.members = torch.nn.ModuleList(
             member.construct(
@@ -60,10 +59,9 @@ class Committee(Student):
             (folder / MEMBERS / str(position)).mkdir(parents=True)
             member.save(folder / MEMBERS / str(position))
 
-    def logits(self, rows: Sequence[Row]) -> np.ndarray:
-        weights, silent = self.weights.cpu().numpy(), np.zeros((len(rows), len(self.labels)))
-        each = [member.logits(rows) if weight else silent for member, weight in zip(self.members, weights, strict=True)]
-        return weighted_sum(np.array(each), weights, self.biases.cpu().numpy())
+    @property
+    def vote(self) -> Vote:
+        return Vote(self.members, self.weights.cpu().numpy(), self.biases.cpu().numpy(), self.routes_targets)
 
     def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
-        return {"logits": self.biases.new_tensor(self.logits(rows_as_read(sources)))}
+        return {"logits": self.biases.new_tensor(self.vote.logits(rows_as_read(sources)))}

@@ -4,7 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
+from typing import Optional
 
 from allennlp_kd.data.rows import Row
 
@@ -80,3 +82,15 @@ def _weights(sentences: tuple[str, ...]) -> dict[str, list[tuple[int, float]]]:
             rarity = math.log((len(counts) + 1) / (frequency[word] + 0.5))
             weights.setdefault(word, []).append((index, rarity * times / (times + damping)))
     return weights
+
+
+def shortened(row: Row, count: Optional[int]) -> Optional[list[str]]:
+    """The `count` sentences to keep of long evidence, or None to keep it whole."""
+    if count is None or len(sentences := sentences_of(row)) <= count:
+        return None
+    return nearest(row.first, sentences, count)
+
+
+def with_evidence(row: Row, kept: Optional[Sequence[str]]) -> Row:
+    """The row with only the `kept` sentences as its second text. Its `sentences` are still all of them."""
+    return replace(row, second=" ".join(kept), sentences=sentences_of(row)) if kept else row

@@ -43,7 +43,7 @@ def placeholders(mention: Mention, view: str, separator: str = "") -> list[str]:
     return [_mask(word, side, n, separator) for side in "CE" for n in range(1, LISTED_NUMBERS + 1)]
 
 
-class _Masker:
+class Masker:
     """Hands out the masks of one pair, and remembers them from the claim to the evidence."""
 
     def __init__(self, view: str, separator: str) -> None:
@@ -61,7 +61,7 @@ class _Masker:
             sense = span.mention.type if span.mention.is_supersense else None
             key = (span.name.words, sense)
             if key not in self.masks:
-                self.masks[key] = self._fresh(span, side) if sense else self._linked(span, side)
+                self.masks[key] = self.fresh(span, side) if sense else self._linked(span, side)
             parts += [text[position : span.start], self.masks[key]]
             position = span.end
         return "".join(parts) + text[position:]
@@ -69,13 +69,13 @@ class _Masker:
     def _linked(self, span: Span, side: str) -> str:
         entity = antecedent(span, self.entities)
         if entity is None:
-            entity = Entity(self._fresh(span, side), span.name, span.mention.type)
+            entity = Entity(self.fresh(span, side), span.name, span.mention.type)
             self.entities.append(entity)
         elif span.name.words > entity.name.words:
             entity.name, entity.type = span.name, span.mention.type
         return entity.mask
 
-    def _fresh(self, span: Span, side: str) -> str:
+    def fresh(self, span: Span, side: str) -> str:
         word = type_word(span.mention, self.view) or ""
         number = self.counts[word, side] = self.counts.get((word, side), 0) + 1
         return _mask(word, side, number, self.separator)
@@ -118,5 +118,5 @@ def mask_pair(
     if view == "supersense":
         claim_spans = _with_senses(claim, claim_mentions, claim_spans)
         evidence_spans = _with_senses(evidence, evidence_mentions, evidence_spans)
-    masker = _Masker(view, separator)
+    masker = Masker(view, separator)
     return masker.rewrite(claim, claim_spans, "C"), masker.rewrite(evidence, evidence_spans, "E")

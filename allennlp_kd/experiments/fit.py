@@ -13,7 +13,7 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd import runs
-from allennlp_kd.committee.folds import folds_of
+from allennlp_kd.committee.folds import can_hold_out_targets
 from allennlp_kd.committee.member import Member, Workplace
 from allennlp_kd.committee.mix import cross_fitted, fit_mix
 from allennlp_kd.committee.model import MEMBERS, rows_as_read
@@ -54,7 +54,10 @@ def unfitted(plan: Plan) -> Classifier:
     committee: dict[str, Any] = {
         "type": "committee",
         "members": list(map(recipes.member_config, settings.members or ())),
+        "routes_targets": plan.rules > 2,
     }
+    for member in committee["members"] if plan.rules < 3 else ():
+        member |= {"sentences": 0} if member["type"] == "entailment" else {}
     committee |= {"task": plan.task.kind, "hypothesis": settings.hypothesis, "max_length": settings.max_length}
     config = publish.archived_config(plan, committee, {"tokens": {"type": "single_id"}}, carries=True)
     torch.manual_seed(settings.seed)
@@ -63,6 +66,10 @@ def unfitted(plan: Plan) -> Classifier:
     )
     model.card = publish.card_for(plan)
     return Classifier(model, DatasetReader.from_params(params(config["dataset_reader"])), config)
+
+
+def holds_out_targets(plan: Plan) -> bool:
+    return plan.rules > 2 and can_hold_out_targets(plan.parts["train"], plan.settings.seed)
 
 
 def _as_read(classifier: Classifier, rows: Sequence[Row]) -> list[Row]:
@@ -90,12 +97,12 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
     )
     rows = _as_read(classifier, labelled)
     gold, each, results = gold_of(rows, task.labels), [], []
+    whole_targets = holds_out_targets(plan)
     hardware.keep_freed_memory()
     for position, (name, member) in enumerate(zip(member_names(plan), committee.members, strict=True)):
+        workplace = Workplace(directory / MEMBERS / str(position), settings.seed, precision, name, whole_targets)
         with hardware.kernels_for(precision):
-            logits, seconds = _cross_validated(
-                member, rows, Workplace(directory / MEMBERS / str(position), settings.seed, precision, name)
-            )
+            logits, seconds = _cross_validated(member, rows, workplace)
         scores = classifier.scores(rows, logits, fit_temperature(logits, gold))
         logger.info(
             "The member %s took %.0f s: out-of-fold %s %.3f", name, seconds, task.headline, scores[task.headline]
@@ -114,7 +121,7 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
     for result, share in zip(results, mix.shares.tolist(), strict=True):
         result.weight = share
     temperature = temperature_of(mix(members), gold)
-    logits = temperature * cross_fitted(members, gold, folds_of(rows, MIX_FOLDS, settings.seed), temperature_of)
+    logits = temperature * cross_fitted(members, gold, workplace.folds(rows, MIX_FOLDS), temperature_of)
     calibrate_at(temperature, classifier, labelled, logits, settings.wanted_accuracy)
     classifier.card.scores = {"validation": classifier.scores(labelled, logits)}
     classifier.card.out_of_fold = dict(zip(map(row_key, labelled), logits.round(4).tolist(), strict=True))
@@ -125,7 +132,7 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
             members = np.array([member.logits(_as_read(classifier, tested)) for member in committee.members])
         for result, own, known in zip(results, members, each, strict=True):
             result.test = classifier.scores(tested, own, fit_temperature(known, gold))
-        by_part["test"] = mix(members)
+        by_part["test"] = committee.vote.combined(members, tested)
         classifier.card.scores["test"] = classifier.scores(tested, by_part["test"])
 
     started = time.perf_counter()

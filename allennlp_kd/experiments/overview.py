@@ -19,6 +19,7 @@ from allennlp_kd.data.cells import label_key
 from allennlp_kd.data.language import is_english
 from allennlp_kd.data.provenance import WARNING, of_tables, say
 from allennlp_kd.data.rows import Row
+from allennlp_kd.experiments.fit import holds_out_targets
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.experiments.recipes import MULTILINGUAL
 from allennlp_kd.metrics.scores import spelt_alike
@@ -86,7 +87,8 @@ def _of_rows(plan: Plan) -> Iterator[str]:
     yield from of_tables(origins, layout)
     for name, rows in plan.parts.items():
         if settings.committee and name == "validation":
-            yield "Validation: every training row, out of fold"
+            unseen = ". Targets are many, so each fold holds out whole ones, and the score is for unseen targets."
+            yield "Validation: every training row, out of fold" + unseen * holds_out_targets(plan)
         else:
             yield f"{name.replace('_', ' ').capitalize()}: {len(rows):,} rows ({_counts(row.label for row in rows)})"
     if plan.uses_target:

@@ -86,6 +86,8 @@ class Plan:
             config["dataset_reader"]["reading"] = reading
         for path in ("train_data_path", "validation_data_path") if self.rules > 1 else ():
             config[path]["connected"] = True
+        if self.settings.shared_encoder and self.is_group:
+            config["model"]["shared"] = True
         if self.settings.committee:
             self._wire_committee(config)
         return config

@@ -18,7 +18,7 @@ from allennlp_kd import memory, runs
 from allennlp_kd.committee.columns import cell_of
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError, suggestion
-from allennlp_kd.experiments import configs, distributed, fit, inputs, overview, recipes
+from allennlp_kd.experiments import configs, distributed, fit, further, inputs, overview, recipes
 from allennlp_kd.experiments.forecast import forecast
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.inference import archive, hardware
@@ -143,6 +143,7 @@ def prepare(
     if settings.unlabelled and not settings.committee:
         unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
         UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
+    further.check(plan)
     _check_teachers(plan)
     if block := plan.config.get("distributed"):
         distributed.check(block)

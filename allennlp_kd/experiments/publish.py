@@ -15,6 +15,7 @@ from allennlp_kd import runs, storage
 from allennlp_kd.data.labels import spellings_in
 from allennlp_kd.data.rows import Row
 from allennlp_kd.experiments import linear
+from allennlp_kd.experiments.further import further_scores
 from allennlp_kd.experiments.plan import Plan, params
 from allennlp_kd.experiments.taught import calibrate_by_committee
 from allennlp_kd.inference.calibrate import calibrate
@@ -161,7 +162,9 @@ def write_run(
 
     Returns the run's result, with `facts` in it.
     """
-    for part, own in (logits | _score_other_parts(plan, classifier)).items():
+    logits = logits | _score_other_parts(plan, classifier)
+    facts["further"] = further_scores(plan, classifier, logits)
+    for part, own in logits.items():
         _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
     classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
     teacher = storage.read_json(directory / runs.TEACHER) if plan.teachers else {}

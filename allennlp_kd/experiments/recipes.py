@@ -52,7 +52,7 @@ VISITS, ENTAILMENT_VISITS = 12_000, 8000
 
 def member_config(member: str | dict[str, Any]) -> dict[str, Any]:
     """A student's name stands for a `fine_tuned` member with that student."""
-    given = {"type": member} if isinstance(member, str) else member
+    given = {"type": member} if isinstance(member, str) else dict(member)
     if (name := type_of(given)) in Member.list_available():
         return given
     if name in Model.list_available() and getattr(Model.by_name(name), "reads", "pair") != "rows":

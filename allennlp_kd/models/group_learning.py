@@ -19,6 +19,8 @@ class GroupLearning(CalibratedModel):
     Minimises w·Σ CE(student, label) + Σ over pairs of consistency(student, student), with w the
     `label_weight`. Unlabelled rows take part in consistency alone. Each student reads the token indexer of
     its own name. The trainer keeps one, and the archive holds only that one.
+
+    With `shared`, which is not the paper's method, the first student's weights read every view.
     """
 
     kept_student: torch.Tensor
@@ -29,16 +31,18 @@ class GroupLearning(CalibratedModel):
         students: dict[str, Model],
         label_weight: float = 1.0,
         consistency: Optional[ConsistencyLoss] = None,
+        shared: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocab, **kwargs)
-        self.students = torch.nn.ModuleDict(students)
+        self.names = list(students)
+        self.students = torch.nn.ModuleDict({name: students[name] for name in self.names[: 1 if shared else None]})
         self.label_weight = label_weight
         self.consistency = consistency or LogitMse()
         self.register_buffer("kept_student", torch.tensor(0))
 
     def named_students(self) -> dict[str, Model]:
-        return dict(self.students)
+        return dict(zip(self.names, itertools.cycle(self.students.values())))
 
     def tokens_for(self, name: str, tokens: TextFieldTensors) -> TextFieldTensors:
         return {"tokens": tokens[name]}
@@ -53,7 +57,7 @@ class GroupLearning(CalibratedModel):
     def losses(
         self, logits: torch.Tensor, label: torch.Tensor, teacher_logits: Optional[torch.Tensor]
     ) -> dict[str, torch.Tensor]:
-        students = dict(zip(self.students, logits.unbind(1), strict=True))
+        students = dict(zip(self.names, logits.unbind(1), strict=True))
         hard = {
             f"label_loss_{name}": mean_over(cross_entropy(own, label, self.class_weights), label >= 0)
             for name, own in students.items()

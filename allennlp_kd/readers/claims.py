@@ -6,7 +6,7 @@ from typing import Any, Optional
 from allennlp.data import DatasetReader, TokenIndexer
 
 from allennlp_kd.data.claims import ClaimLayout, require_evidence
-from allennlp_kd.data.evidence import nearest, sentences_of
+from allennlp_kd.data.evidence import sentences_of, shortened
 from allennlp_kd.data.labels import FEVER, FNC, LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError, suggestion
@@ -56,13 +56,11 @@ class FeverReader(PairReader):
         require_evidence(rows)
 
     def shorten(self, row: Row) -> Optional[list[str]]:
-        if self.evidence_sentences is None or len(sentences := sentences_of(row)) <= self.evidence_sentences:
-            return None
-        return nearest(row.first, sentences, self.evidence_sentences)
+        return shortened(row, self.evidence_sentences)
 
-    def _second_texts(self, row: Row, shortened: Optional[list[str]]) -> Sequence[str]:
+    def _second_texts(self, row: Row, kept: Optional[list[str]]) -> Sequence[str]:
         # Sentences repeat across pairs far more than whole evidence does, and each is tagged once.
-        return shortened or sentences_of(row)
+        return kept or sentences_of(row)
 
 
 @DatasetReader.register("fnc")

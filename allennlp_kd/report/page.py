@@ -97,6 +97,7 @@ def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]
             [
                 *scores,
                 score_tables.significance(data, comparisons),
+                score_tables.further(data),
                 score_tables.by_target(data),
                 score_tables.cost(data),
             ],

@@ -169,6 +169,22 @@ def by_target(data: DataSet) -> Table:
     )
 
 
+def further(data: DataSet) -> Table:
+    metrics, rows = [data.task.headline, "accuracy", "majority_accuracy", "ece", "flips"], []
+    for name in dict.fromkeys(name for method in data.methods for name in method.first.kept.result.further):
+        for method in data.methods:
+            if each := [own for one in method.replicates if (own := one.kept.result.further.get(name))]:
+                cells = (spread([own[metric] for own in each if metric in own]) for metric in metrics)
+                rows.append([name, method.name, f"{each[0]['rows']:,.0f}", *cells])
+    headers = ["scored on", "method", "rows", *metrics[:2], "commonest label", "ece", "flips"]
+    note = "On another domain's file, a model chooses among the labels that the file has."
+    if all(row[-1] == "-" for row in rows):
+        headers, rows = headers[:-1], [row[:-1] for row in rows]
+    else:
+        note += " Flips are the share of predictions that change when every name is swapped for an invented one."
+    return Table("further", "New domains, targets and names", headers, rows, note, text_columns=2)
+
+
 def cost(data: DataSet) -> Table:
     """Of each kept model, and of a teacher that is another size."""
     part, metric = data.shown_parts[-1], data.task.headline

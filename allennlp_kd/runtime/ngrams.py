@@ -71,6 +71,9 @@ class Ngrams:
     labels: Sequence[str]
     regressions: dict[str, Regression]
 
+    def reads(self, target: str) -> bool:
+        return "" in self.regressions or target.casefold() in self.regressions
+
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         logits = np.zeros((len(rows), len(self.labels)), np.float32)
         for target, own, texts in by_target(rows, self.regressions):

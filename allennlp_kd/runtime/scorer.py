@@ -11,6 +11,9 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.calibration import mixture_logits
 
+Explained = tuple[np.ndarray, list[Optional[list[str]]]]
+"""Logits, and for each row the sentences of its evidence that were used, or None."""
+
 
 class Scorer(Protocol):
     """It may also have a `temperature` that calibrates its logits."""

@@ -1,0 +1,83 @@
+"""How an entailment model is asked about a row, and how its answers become the row's logits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Optional
+
+import numpy as np
+
+from allennlp_kd.data.evidence import nearest
+from allennlp_kd.data.hypotheses import filled
+from allennlp_kd.data.labels import matching_positions
+from allennlp_kd.data.rows import Row
+
+NO_BEARING = ("unrelated", "nei", "neutral")
+TOGETHER = bool(__import__("os").environ.get("TOGETHER"))
+
+
+def _values(outputs: Any) -> np.ndarray:
+    return np.array(outputs.tolist())
+
+
+@dataclass(frozen=True)
+class Questions:
+    """`outputs` are the model's, for the pairs of some rows in order, as a NumPy array or a torch tensor."""
+
+    labels: list[str]
+    hypotheses: list[str] = field(default_factory=list)
+    """One for all labels, one for each, or none where a claim is its own."""
+    opposite: Optional[str] = None
+    """A second hypothesis for all labels, for which entailment and contradiction change places."""
+    sentences: int = 0
+    """Of long evidence, this many of the sentences nearest the claim are each read alone."""
+
+    def _premises(self, row: Row) -> list[str]:
+        if self.sentences and row.sentences and " ".join(row.sentences) != row.second:
+            return nearest(row.first, row.sentences, self.sentences) + [row.second] * TOGETHER
+        return [row.second]
+
+    def pairs(self, row: Row) -> list[tuple[str, str]]:
+        """Each is a premise and a hypothesis."""
+        if self.hypotheses:
+            return [(row.first, filled(own, row.second)) for own in filter(None, [*self.hypotheses, self.opposite])]
+        return [(premise, row.first) for premise in self._premises(row)]
+
+    @property
+    def _no_bearing(self) -> list[int]:
+        """Where the label stands that a sentence gets if it says nothing of the claim. Empty if there is none."""
+        return [self.labels.index(name) for name in NO_BEARING if name in self.labels][:1]
+
+    def _margins(self, outputs: Any) -> Any:
+        return outputs - outputs[:, self._no_bearing or slice(None)].mean(1)[:, None]
+
+    def _blocks(self, rows: Sequence[Row]) -> Iterator[tuple[int, list[str]]]:
+        start = 0
+        for premises in map(self._premises, rows):
+            yield start, premises
+            start += len(premises)
+
+    def logits(self, outputs: Any, rows: Sequence[Row]) -> Any:
+        if len(self.hypotheses) > 1:
+            return (outputs[:, 0] - outputs[:, 1]).reshape(-1, len(self.labels))
+        if self.opposite:
+            order = list(range(len(self.labels)))
+            first, second = matching_positions(("entailment", "contradiction"), self.labels) or (0, 1)
+            order[first], order[second] = second, first
+            return (outputs[::2] + outputs[1::2][:, order]) / 2
+        if len(outputs) == len(rows):
+            return outputs
+        # Each label takes the sentence that speaks for it most, so one telling sentence outweighs many idle ones.
+        margins = self._margins(outputs)
+        values = _values(margins)
+        best = [start + values[start : start + len(own)].argmax(axis=0) for start, own in self._blocks(rows)]
+        return margins[np.array(best), np.arange(len(self.labels))]
+
+    def deciders(self, outputs: np.ndarray, rows: Sequence[Row]) -> list[Optional[list[str]]]:
+        """For each row whose sentences were read one by one, the one that speaks most for any verdict."""
+        if self.hypotheses:
+            return [None] * len(rows)
+        strengths = np.delete(self._margins(outputs), self._no_bearing, axis=1).max(axis=1)
+        return [
+            [own[strengths[start : start + len(own)].argmax()]] if len(own) > 1 else None
+            for start, own in self._blocks(rows)
+        ]
