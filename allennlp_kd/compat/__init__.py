@@ -13,6 +13,7 @@ from allennlp_kd.compat import archives, configs, imports, tokenizers, training
 @functools.cache
 def repair(variables: Callable[[], dict[str, str]]) -> None:
     imports.import_allennlp()
+    imports.import_only_submodules()
     configs.offer_variables(variables)
     training.drop_verbose_argument()
     training.load_encoders_in_float32()

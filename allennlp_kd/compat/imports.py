@@ -5,10 +5,11 @@ They are lent while AllenNLP imports and taken back afterwards, so no other pack
 
 import importlib
 import importlib.util
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
@@ -100,3 +101,11 @@ def import_allennlp() -> None:
         lent.enter_context(_lend_torchvision())
         for module in ("training.optimizers", "data.image_loader", "modules.vision", "common.push_to_hf"):
             importlib.import_module(f"allennlp.{module}")
+
+
+def import_only_submodules() -> None:
+    """AllenNLP looks through a package in a way that also imports any top-level module with a subpackage's name.
+    So every command would run the user's own data.py or analysis.py."""
+    vars(importlib.import_module("allennlp.common.util"))["pkgutil"] = SimpleNamespace(
+        walk_packages=pkgutil.iter_modules
+    )

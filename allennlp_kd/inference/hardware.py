@@ -74,14 +74,19 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[Opt
 
 @contextlib.contextmanager
 def kernels_for(precision: str) -> Iterator[None]:
-    """In fp32 on x86, oneDNN does only GELU, and compiles and keeps a kernel for every number of tokens."""
-    enabled = torch.backends.mkldnn.enabled
+    """Our batches differ in length. cuDNN's attention compiles a kernel for each, and so does oneDNN, which in fp32
+    on x86 does only GELU."""
+    enabled, attention = torch.backends.mkldnn.enabled, getattr(torch.backends.cuda, "cudnn_sdp_enabled", bool)()
+    if attention:
+        torch.backends.cuda.enable_cudnn_sdp(False)
     if precision == "fp32" and platform.machine() in ("x86_64", "AMD64"):
         torch.backends.mkldnn.enabled = False
     try:
         yield
     finally:
         torch.backends.mkldnn.enabled = enabled
+        if attention:
+            torch.backends.cuda.enable_cudnn_sdp(True)
 
 
 def keep_freed_memory() -> None:
