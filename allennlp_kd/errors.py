@@ -34,6 +34,10 @@ def is_full_disk(error: BaseException) -> bool:
     return cause is not None and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(re.search("out of memory|can't allocate memory", str(error)))
+
+
 def missing_file(path: str | Path) -> InputError:
     """For a file that `kd-data` would write, the way out is that command."""
     way_out = f"Check the path; the current folder is {Path.cwd()}."

@@ -39,6 +39,8 @@ RULES = 3
 """Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts.
 Under 2, a committee's folds never hold out whole targets, and its members read long evidence in one piece."""
 
+UNSEEN = "unseen"
+"""Among a run's predictions: the unlabelled rows that a committee's student did not train on."""
 PARTS = ("validation", "test", "target_validation", "target_test")
 Scores = dict[str, float]
 
@@ -96,6 +98,9 @@ class Result(Outcome, kw_only=True):
     members: Optional[list[MemberResult]] = None
     further: dict[str, Scores] = {}
     """By what the rows are: other domains, seen and unseen targets, or swapped names, which have `flips` too."""
+    cascade: list[tuple[float, float, float]] = []
+    """For each share of rows that a student passes to its committee: that share, the confidence below which it does
+    so, and the estimated headline score."""
     made_rows: bool = False
     """Whether the rows of `agreement` include some that were made from labelled ones."""
 

@@ -2,10 +2,7 @@
 
 import argparse
 import gc
-import io
-import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,45 +12,22 @@ from allennlp.common.checks import ConfigurationError
 from allennlp.common.util import SigTermReceived
 
 from allennlp_kd import runs, settings
-from allennlp_kd.errors import InputError, is_full_disk, os_error_behind
 from allennlp_kd.experiments import preflight
-from allennlp_kd.experiments.logs import speak_plainly
 from allennlp_kd.experiments.plan import Plan
-from allennlp_kd.inference.hardware import is_out_of_memory
 from allennlp_kd.readers.pair_reader import forget_files
+from allennlp_kd.runtime.console import plain_errors, speak_plainly
 
-LESS_MEMORY = "Close other programs, use the device cpu, or in training lower batch_size or max_length."
 Action = Callable[[argparse.Namespace], Any]
 
 
 def reporting_mistakes(action: Action) -> Action:
     def run(args: argparse.Namespace) -> Any:
-        resume = " The same command with --recover goes on from there." if hasattr(args, "recover") else ""
         forget_files()
         # What is imported by now lives to the end, and need not be searched each time a teacher is freed.
         gc.freeze()
-        # Users' text must not end a command in a terminal that cannot show it.
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        try:
+        resume = " The same command with --recover goes on from there." if hasattr(args, "recover") else ""
+        with plain_errors(resume, (ConfigurationError,), (SigTermReceived,)):
             return action(args)
-        except (InputError, ConfigurationError) as error:
-            sys.exit(f"Error: {error}")
-        except (KeyboardInterrupt, SigTermReceived):
-            print(f"\nStopped.{resume}", file=sys.stderr)
-            sys.exit(130)
-        except BrokenPipeError:
-            # The reader, such as `head`, has what it wanted. Python would flush once more on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(1)
-        except (OSError, RuntimeError, MemoryError) as error:
-            if is_out_of_memory(error):
-                sys.exit(f"Error: out of memory ({str(error).partition('.')[0]}). {LESS_MEMORY}")
-            if not (cause := os_error_behind(error)):
-                raise
-            if is_full_disk(error):
-                sys.exit(f"Error: the disk is full ({cause}). Free some space.{resume}")
-            sys.exit(f"Error: {cause}. Check the path and your rights to it.")
 
     return run
 
@@ -88,16 +62,6 @@ def add_set(parser: argparse.ArgumentParser) -> None:
     )
     parser.epilog = "\n".join(["settings, with the defaults that a config starts from:", *lines])
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-
-
-def add_hardware(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda", "mps"], help="where to run")
-    parser.add_argument(
-        "--precision",
-        default="auto",
-        choices=["auto", "fp32", "bf16", "fp16"],
-        help="auto takes bf16 where it is native",
-    )
 
 
 def add_directory(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from allennlp_kd.commands import base, printing
 from allennlp_kd.inference.calibrate import recalibrate
+from allennlp_kd.runtime.console import show_records
 
 
 class Calibrate(base.Command, name="kd-calibrate"):
@@ -18,7 +19,7 @@ class Calibrate(base.Command, name="kd-calibrate"):
 
     def run(self, args: argparse.Namespace) -> None:
         result = recalibrate(args.archive, args.labelled, args.output, args.accuracy)
-        printing.show_records([{"": moment} | result[moment] for moment in ("before", "after")])
+        show_records([{"": moment} | result[moment] for moment in ("before", "after")])
         print("The new ECE is measured on the rows that were fitted, so it is optimistic.")
         printing.show_abstention(result["abstention"])
         print(f"Wrote {args.output}")

@@ -11,7 +11,7 @@ from allennlp_kd.commands import base, printing
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs, overview, preflight, run
-from allennlp_kd.experiments.logs import speak_plainly
+from allennlp_kd.runtime.console import speak_plainly
 
 
 def _train(args: argparse.Namespace) -> None:

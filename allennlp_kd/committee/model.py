@@ -14,6 +14,7 @@ from allennlp_kd.data.evidence import with_evidence
 from allennlp_kd.data.rows import Row
 from allennlp_kd.models.student import Student, labels_of
 from allennlp_kd.readers.pair_reader import Source
+from allennlp_kd.runtime.scorer import Explained
 from allennlp_kd.runtime.voting import Vote
 
 MEMBERS = "members"
@@ -63,5 +64,11 @@ class Committee(Student):
     def vote(self) -> Vote:
         return Vote(self.members, self.weights.cpu().numpy(), self.biases.cpu().numpy(), self.routes_targets)
 
+    def explained(self, sources: Sequence[Source]) -> Explained:
+        logits, deciders = self.vote.explained(rows_as_read(sources))
+        return logits.astype("float32"), [
+            own or source.evidence_used for own, source in zip(deciders, sources, strict=True)
+        ]
+
     def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
-        return {"logits": self.biases.new_tensor(self.vote.logits(rows_as_read(sources)))}
+        return {"logits": self.biases.new_tensor(self.explained(sources)[0])}

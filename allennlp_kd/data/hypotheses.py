@@ -30,3 +30,8 @@ def filled(hypothesis: str, target: str) -> str:
     if "{target}" in hypothesis:
         return hypothesis.replace("{target}", target or "this")
     return f"{target}: {hypothesis}" if target else hypothesis
+
+
+def as_given(first: str, second: str, hypothesis: Optional[str], swapped: bool) -> tuple[str, str]:
+    """A row's two texts as a student's tokenizer gets them."""
+    return (second, first) if swapped else (first, filled(hypothesis, second) if hypothesis else second)

@@ -170,6 +170,14 @@ def matching_positions(labels: Sequence[str], others: Sequence[str]) -> Optional
     return None
 
 
+def fnc_positions(labels: Sequence[str], others: Sequence[str]) -> Optional[list[int]]:
+    """The same for FNC's four labels among an entailment model's three: `discuss` and `unrelated` share neutral."""
+    positions = matching_positions(FEVER, others)
+    if positions is None or set(labels) != set(FNC):
+        return None
+    return [positions[FEVER.index(_FNC_TO_FEVER[label])] for label in labels]
+
+
 def spellings_in(rows: Sequence[Row]) -> dict[str, Any]:
     """For each resolved label, how the user most often wrote it. Empty if two labels were written alike."""
     found: dict[str, Any] = {}

@@ -1,35 +1,9 @@
-"""Where log lines go: AllenNLP's to the run's out.log, and ours to the user as well."""
+"""A run's out.log, which gets AllenNLP's lines as well as ours."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-
-class _Plain(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-
-
-def speak_plainly() -> None:
-    """For commands: our own messages on stderr, each warning once, and of all others only errors."""
-    seen: set[str] = set()
-
-    def worth_showing(record: logging.LogRecord) -> bool:
-        if not record.name.startswith("allennlp_kd"):
-            return record.levelno >= logging.ERROR
-        if record.levelno < logging.WARNING:
-            return True
-        repeated = record.getMessage() in seen
-        seen.add(record.getMessage())
-        return not repeated
-
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_Plain())
-    handler.addFilter(worth_showing)
-    logging.getLogger().handlers = [handler]
-    logging.getLogger().setLevel(logging.INFO)
 
 
 @contextmanager

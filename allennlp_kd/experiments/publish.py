@@ -128,7 +128,9 @@ def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[s
     if plan.settings.committee:
         # Training validated on rows that it also learnt from.
         metrics = {key: value for key, value in metrics.items() if "validation_" not in key}
-        return write_run(plan, directory, classifier, {}, metrics, **calibrate_by_committee(plan, classifier))
+        unseen, estimates = calibrate_by_committee(plan, classifier)
+        _write_predictions(runs.predictions_path(directory, runs.UNSEEN), classifier, plan.pool.reserved, unseen)
+        return write_run(plan, directory, classifier, {}, metrics, **estimates)
     logits, speed = _calibrated(plan, classifier)
     if plan.settings.blend:
         _score_other_parts(plan, classifier)

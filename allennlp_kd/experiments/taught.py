@@ -14,14 +14,17 @@ from allennlp_kd import runs
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.inference.calibrate import calibrate_at
 from allennlp_kd.inference.classifier import Classifier
+from allennlp_kd.metrics.abstention import passing_threshold
 from allennlp_kd.metrics.calibration import drawn_labels, fit_temperature, probabilities_at
 
+CASCADE_SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
 COPIES = 20
 """Each row stands in this many times, with labels in the committee's proportions."""
 
 
-def calibrate_by_committee(plan: Plan, student: Classifier) -> dict[str, Any]:
-    """Puts an estimate of its validation scores on the student's card, and returns facts for its result.
+def calibrate_by_committee(plan: Plan, student: Classifier) -> tuple[np.ndarray, dict[str, Any]]:
+    """Puts an estimate of its validation scores on the student's card. Returns its logits for the rows that it has
+    not seen, and facts for its result.
 
     The estimate is the committee's out-of-fold score, less what the student is expected to lose where they differ.
     """
@@ -48,7 +51,16 @@ def calibrate_by_committee(plan: Plan, student: Classifier) -> dict[str, Any]:
     gains = {name: own[name] - other[name] for name in own}
     scores = {name: min(max(score + gains[name], 0), 1) for name, score in result.validation.items() if name in gains}
     student.card.scores = {"validation": scores}
-    return {
+    calibrated = ours / temperature, theirs / their_temperature
+
+    def cascade(share: float) -> tuple[float, float, float]:
+        threshold = passing_threshold(student.card.known_rows.probabilities, share)
+        logits = np.where(probabilities_at(calibrated[0]).max(axis=1, keepdims=True) < threshold, *calibrated[::-1])
+        loss = other[plan.task.headline] - expected(logits, 1)[plan.task.headline]
+        return share, threshold, result.validation[plan.task.headline] - loss
+
+    return ours, {
+        "cascade": list(map(cascade, CASCADE_SHARES)),
         "interval": np.clip(np.add(result.interval or (0, 1), gains[plan.task.headline]), 0, 1).tolist(),
         "agreement": float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1))),
         "made_rows": plan.pool.real < len(rows),

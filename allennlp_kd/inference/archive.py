@@ -16,8 +16,7 @@ from allennlp.common.meta import Meta
 
 from allennlp_kd import runs, storage
 from allennlp_kd.compat.archives import WAY_OUT, opened
-from allennlp_kd.errors import InputError, is_full_disk
-from allennlp_kd.inference.hardware import is_out_of_memory
+from allennlp_kd.errors import InputError, is_full_disk, is_out_of_memory
 from allennlp_kd.limits import check_unpacked
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.models.student import Student

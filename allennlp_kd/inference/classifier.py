@@ -10,6 +10,7 @@ import torch
 from allennlp.data import Instance
 from allennlp.models import Model
 from allennlp.models.archival import load_archive
+from more_itertools import chunked
 
 from allennlp_kd import storage
 from allennlp_kd.data.rows import Row
@@ -21,7 +22,7 @@ from allennlp_kd.models.calibrated import CalibratedModel
 from allennlp_kd.models.distillation import Distillation
 from allennlp_kd.readers.pair_reader import PairReader, source_of
 from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
-from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.runtime.scorer import Explained, gold_of
 
 ROWS_TO_CHECK = 32
 
@@ -78,21 +79,22 @@ class Classifier(TrainedModel):
     def temperature(self) -> float:  # type: ignore[override]
         return float(self.model.temperature)
 
-    def evidence_used(self, row: Row) -> Optional[Sequence[str]]:
-        return self.reader.shorten(row)
-
-    def _logits(self, instances: Sequence[Instance]) -> np.ndarray:
+    def _explained(self, instances: Sequence[Instance]) -> Explained:
+        sources = list(map(source_of, instances))
+        if explained := getattr(getattr(self.model, "student", None), "explained", None):
+            with hardware.kernels_for(self.precision), hardware.autocast(self.model.temperature.device, self.precision):
+                return explained(sources)
         for instance in instances:
             self.reader.apply_token_indexers(instance)
             instance.index_fields(self.model.vocab)
-        return score(self.model, instances, self.precision)[:, self.model.kept]
+        return score(self.model, instances, self.precision)[:, self.model.kept], [own.evidence_used for own in sources]
 
-    def logits(self, rows: Sequence[Row]) -> np.ndarray:
-        """Raw logits (rows, labels), through this model's own reader and tokenizer."""
-        rows = [self.layout.as_read(row) for row in rows]
-        chunks = (rows[start : start + ROWS_AT_ONCE] for start in range(0, len(rows), ROWS_AT_ONCE))
-        logits = [self._logits(self.reader.instances(chunk)) for chunk in chunks]
-        return np.concatenate(logits) if logits else np.zeros((0, len(self.labels)), np.float32)
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        """Through this model's own reader and tokenizer."""
+        chunks = chunked(map(self.layout.as_read, rows), ROWS_AT_ONCE)
+        found = [self._explained(self.reader.instances(chunk)) for chunk in chunks]
+        logits = np.concatenate([np.zeros((0, len(self.labels)), np.float32), *(own for own, _ in found)])
+        return logits, [used for _, own in found for used in own]
 
     def scores(self, rows: Sequence[Row], logits: np.ndarray, temperature: Optional[float] = None) -> dict[str, float]:
         """The task's scores, all fractions, of labelled rows and their logits."""
@@ -102,8 +104,7 @@ class Classifier(TrainedModel):
         return scores
 
     def predict_instances(self, instances: Sequence[Instance]) -> list[dict[str, Any]]:
-        sources = [source_of(instance) for instance in instances]
-        for source in sources:
-            self.warn_of_unseen(source.row.target)
-        probabilities = probabilities_at(self._logits(instances), self.temperature)
-        return [self.describe(s.row, own, s.evidence_used) for s, own in zip(sources, probabilities, strict=True)]
+        rows, (logits, evidence) = [source_of(instance).row for instance in instances], self._explained(instances)
+        for row in rows:
+            self.warn_of_unseen(row.target)
+        return list(map(self.describe, rows, probabilities_at(logits, self.temperature), evidence))

@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,7 @@ def _notes(classifier: Classifier) -> list[str]:
     notes = [f"This model needs input that is {' and '.join(steps)}. {produce}"] if steps else []
     if (indexer := classifier.reader.pair_indexer) and (indexer.hypothesis or indexer.swapped):
         first, second = indexer.as_given(*(f"<{name}>" for name in classifier.layout.names))
-        notes.append(f"This model reads the pair {_code(first)}, {_code(second)}.")
+        notes.append(f"This model reads the pair {code(first)}, {code(second)}.")
     if isinstance(classifier.model.student, Blend):
         notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
         if "calibration" in card.scores and not card.encoder_temperature:
@@ -43,9 +45,16 @@ def _notes(classifier: Classifier) -> list[str]:
     return notes
 
 
-def _code(text: Any) -> str:
+def code(text: Any) -> str:
     """Users' names as Markdown that cannot end its table cell or turn into markup."""
     return "`" + " ".join(str(text).replace("`", "'").replace("|", "\\|").split()) + "`"
+
+
+def score_table(scores: dict[str, dict[str, float]]) -> str:
+    names = list(dict.fromkeys(name for own in scores.values() for name in own))
+    table = [["", *scores], ["---"] * (len(scores) + 1)]
+    table += [[code(name), *(f"{own[name]:.3f}" if name in own else "" for own in scores.values())] for name in names]
+    return "\n".join("| " + " | ".join(row) + " |" for row in table)
 
 
 def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], temperature: float, folder: Path) -> str:
@@ -54,16 +63,13 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
     if (indexer := classifier.reader.pair_indexer) and (indexer.hypothesis or indexer.swapped):
         texts = indexer.as_given(example["text"], example.get("text_pair", ""))
         example = dict(zip(("text", "text_pair"), texts, strict=True))
-    names = list(dict.fromkeys(name for own in scores.values() for name in own))
-    table = [["", *scores], ["---"] * (len(scores) + 1)]
-    table += [[_code(name), *(f"{own[name]:.3f}" if name in own else "" for own in scores.values())] for name in names]
     return "\n\n".join(
         [
             "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
             f"# A calibrated {classifier.reader.task} classifier",
-            f"Trained from {_code(card.settings and card.settings.encoder)} with allennlp_kd {card.version}, on "
-            f"{sum(card.training_rows.values()):,} rows. Labels: {', '.join(map(_code, classifier.labels))}."
-            + (f" Targets: {', '.join(map(_code, card.targets[:50]))}." if card.targets else ""),
+            f"Trained from {code(card.settings and card.settings.encoder)} with allennlp_kd {card.version}, on "
+            f"{sum(card.training_rows.values()):,} rows. Labels: {', '.join(map(code, classifier.labels))}."
+            + (f" Targets: {', '.join(map(code, card.targets[:50]))}." if card.targets else ""),
             "```python\nfrom transformers import pipeline\n\n"
             f'classify = pipeline("text-classification", {json.dumps(folder.name)}, top_k=None, truncation=True)\n'
             f"classify({json.dumps(example)})\n```",
@@ -71,7 +77,7 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
             "The archive also tidies white space and "
             + ("undoes HTML escapes." if first == "text" else "the spacing of punctuation."),
             "## Scores",
-            "\n".join("| " + " | ".join(row) + " |" for row in table),
+            score_table(scores),
             f"The temperature, {temperature:.3f}, is folded into the head, so the softmax gives calibrated "
             "probabilities. It was fitted on the validation or calibration rows, whose ECE is therefore "
             "optimistic, and it may not hold in another domain.",
@@ -79,11 +85,24 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
     )
 
 
-def export(archive: str, folder: Path) -> list[str]:
-    """Writes the folder, whole or not at all, and returns what its user must know."""
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yields a place to fill. It becomes `folder` only if the block ends without error."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already, and is left as it is. Name a new or empty folder.")
     check_outputs([folder], [])
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        yield Path(scratch, "model")
+        # Windows renames nothing onto a folder, not even an empty one.
+        if folder.exists():
+            folder.rmdir()
+        Path(scratch, "model").rename(folder)
+
+
+def export(archive: str, folder: Path) -> list[str]:
+    """Writes the folder, whole or not at all, and returns what its user must know."""
     classifier = Classifier.load(archive, "cpu")
     card, student, temperature = classifier.card, classifier.model.student, classifier.temperature
     if isinstance(student, Blend):
@@ -92,12 +111,12 @@ def export(archive: str, folder: Path) -> list[str]:
     if card.out_of_fold:
         raise InputError(
             f"{archive} holds a committee, which transformers cannot run. Export its student, which kd-fit trains "
-            "if it is given --unlabelled FILE or --set keep=student."
+            "if it is given --unlabelled FILE or --set keep=student, or add --format onnx."
         )
     if not isinstance(student, TransformerPair) or indexer is None:
         raise InputError(
             f"{archive} holds a {type(student).__name__} model, which transformers cannot run. Use allennlp "
-            "kd-predict with it, or train with --set student=transformer_pair."
+            "kd-predict with it, add --format onnx, or train with --set student=transformer_pair."
         )
     model = student.transformer
     with torch.no_grad():
@@ -107,20 +126,14 @@ def export(archive: str, folder: Path) -> list[str]:
     model.config.id2label, model.config.label2id = dict(enumerate(spelt)), {name: i for i, name in enumerate(spelt)}
     model.config.architectures = [type(model).__name__]
     indexer.tokenizer.model_max_length = indexer.max_length
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        staged = Path(scratch, "model")
+    with new_folder(folder) as staged:
         model.config.save_pretrained(str(staged))
         pretrained.save_tokenizer(indexer.tokenizer, staged)
         weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
         # safetensors' own writer makes a file that only its owner can read.
         (staged / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
         (staged / "README.md").write_text(
-            _model_card(classifier, card.encoder_scores or card.scores, temperature, folder) + "\n", encoding="utf-8"
+            _model_card(classifier, card.encoder_scores or card.scores, temperature, folder.resolve()) + "\n",
+            encoding="utf-8",
         )
-        # Windows renames nothing onto a folder, not even an empty one.
-        if folder.exists():
-            folder.rmdir()
-        staged.rename(folder)
     return _notes(classifier)

@@ -38,10 +38,6 @@ def numbered_device(number: int) -> torch.device:
     return choose_device("cpu" if number < 0 else f"cuda:{number}")
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError) or bool(re.search("out of memory|can't allocate memory", str(error)))
-
-
 def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 runs, and is several times slower than fp32."""
     if device.type == "cuda":

@@ -3,6 +3,7 @@
 from typing import Optional
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import beta
 
 CANDIDATES = 20
@@ -30,3 +31,8 @@ def threshold_for(wanted_accuracy: float, confidence: np.ndarray, correct: np.nd
         if accuracy_bound(int(correct[kept].sum()), int(kept.sum()), RISK / CANDIDATES) >= wanted_accuracy:
             return float(threshold)
     return None
+
+
+def passing_threshold(probabilities: ArrayLike, share: float) -> float:
+    """The confidence below which that share of these rows lie. None is below that of 0, and all below that of 1."""
+    return float(np.quantile(np.max(probabilities, axis=1), share)) if 0 < share < 1 else 2 * share

@@ -7,7 +7,7 @@ from typing import Any, Optional
 import torch
 import transformers
 
-from allennlp_kd.data.labels import matching_positions
+from allennlp_kd.data.labels import fnc_positions, matching_positions
 from allennlp_kd.errors import InputError
 from allennlp_kd.models import fast_cpu
 from allennlp_kd.readers import pretrained
@@ -68,6 +68,7 @@ def load_classifier(encoder: str, labels: Sequence[str], serialization_dir: Opti
     """A classifier of `labels`, and a sentence about its head.
 
     The checkpoint's output layer is kept only where each label means one of its own, and is then put in our order.
+    Where two labels mean the same one, both start from it.
     """
     auto_class = transformers.AutoModelForSequenceClassification
     if pretrained.archived(serialization_dir):
@@ -76,7 +77,7 @@ def load_classifier(encoder: str, labels: Sequence[str], serialization_dir: Opti
     own = [str(config.id2label[i]) for i in range(config.num_labels)]
     # GPT-2's head finds the last token by this id, which must be the one that batches are padded with.
     config.pad_token_id = pretrained.load_tokenizer(encoder).pad_token_id
-    if (kept := matching_positions(labels, own)) is None:
+    if (kept := matching_positions(labels, own) or fnc_positions(labels, own)) is None:
         _name_labels(config, labels)
     model, new = _pretrained(auto_class, encoder, config)
     layer = output_layer(model)
@@ -88,7 +89,8 @@ def load_classifier(encoder: str, labels: Sequence[str], serialization_dir: Opti
         _name_labels(model.config, labels)
         if not is_new:
             pairs = ", ".join(f"{own[position]} as {label}" for position, label in zip(kept, labels, strict=True))
-            return _ready(model), f"The head of {encoder} is kept, with {pairs}."
+            fate = "is kept" if len(set(kept)) == len(kept) else "is the start of a new one"
+            return _ready(model), f"The head of {encoder} {fate}, with {pairs}."
     elif not is_new:
         layer.reset_parameters()
     unmatched = (

@@ -133,7 +133,12 @@ def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mas
             context = packed(_attend(attention, padded(to_query(hidden)), key, value, mask, distances))
         hidden = layer.attention.output(context, hidden)
         hidden = layer.output(layer.intermediate(hidden), hidden)
-    if kind in ("bert", "deberta-v2"):
-        pooler = base.pooler if kind == "bert" else classifier.pooler
-        return classifier.classifier(classifier.dropout(pooler(hidden[:, None])))
-    return classifier.classifier(hidden[:, None])
+    return head(classifier, hidden[:, None])
+
+
+def head(classifier: Any, first: torch.Tensor) -> torch.Tensor:
+    """The logits, from the first token's last state (rows, 1, hidden)."""
+    if (kind := classifier.config.model_type) in ("bert", "deberta-v2"):
+        pooler = classifier.base_model.pooler if kind == "bert" else classifier.pooler
+        return classifier.classifier(classifier.dropout(pooler(first)))
+    return classifier.classifier(first)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from allennlp.data import Token, TokenIndexer, Vocabulary
 
-from allennlp_kd.data.hypotheses import filled
+from allennlp_kd.data.hypotheses import as_given
 from allennlp_kd.delex.pretrained import quietly
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.segments import text_of
@@ -48,9 +48,7 @@ class PairIndexer(TokenIndexer):
 
     def as_given(self, first: str, second: str) -> tuple[str, str]:
         """The two texts as the tokenizer gets them."""
-        return (
-            (second, first) if self.swapped else (first, filled(self.hypothesis, second) if self.hypothesis else second)
-        )
+        return as_given(first, second, self.hypothesis, self.swapped)
 
     def _encode(self, first: str, second: str, **options: Any) -> Any:
         first, second = self.as_given(first, second)

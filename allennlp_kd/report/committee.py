@@ -84,6 +84,23 @@ def students(replicate: Replicate) -> Table:
     return Table("student", "The student", headers, rows if len(rows) > 1 else [], note)
 
 
+def cascade(data: DataSet, replicate: Replicate) -> list[tuple[float, float, float]]:
+    """For each share of rows that the kept student passes on: that share, rows a second, and the score.
+
+    The score is measured on test rows if there are any, and is otherwise an estimate.
+    """
+    student, committee, points = replicate.kept, replicate.generations[0], []
+    for share, threshold, score in student.result.cascade:
+        if student.result.test:
+            ours, theirs = student.predictions("test"), committee.predictions("test")
+            predicted = np.where(ours.probabilities.max(axis=1) < threshold, theirs.predicted, ours.predicted)
+            score = data.task.headline_score(ours.gold, predicted)
+        # With all rows passed on, one would run the committee alone.
+        seconds = (share < 1) / student.result.rows_per_second + share / committee.result.rows_per_second
+        points.append((share, 1 / seconds, score))
+    return points
+
+
 def finding(data: DataSet, replicate: Replicate) -> str:
     """The expected score with its interval, and how that compares with n-grams."""
     metric, first, kept = data.task.headline, replicate.generations[0], replicate.kept

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Optional
@@ -133,4 +133,16 @@ def coverage(rows: Predictions) -> Figure:
     with _lines(figure, "rows kept (%)", "accuracy on them (%)") as axes:
         axes.plot(100 * kept[shown], 100 * accuracy[shown])
         axes.set_xlim(0, 100)
+    return figure
+
+
+def cascade(points: Sequence[tuple[float, float, float]], score: str) -> Optional[Figure]:
+    if not points:
+        return None
+    figure = Figure("cascade", "With --cascade: the share that goes to the committee")
+    with _lines(figure, "rows a second, as an archive", f"{score} (%)") as axes:
+        axes.plot([speed for _, speed, _ in points], [100 * own for *_, own in points], marker="o")
+        for share, speed, own in points:
+            axes.annotate(f"{share:g}", (speed, 100 * own), (4, 4), textcoords="offset points")
+        axes.margins(0.1)
     return figure

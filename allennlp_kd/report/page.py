@@ -82,7 +82,7 @@ def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]
             else f"The kept model of {method.name}"
         )
     scores = [score_tables.scores(data, part) for part in data.shown_parts]
-    of_committee = []
+    of_committee, measure = [], f"{'test' if replicate.kept.result.test else 'estimated'} {data.task.headline}"
     if replicate.settings.committee:
         of_committee = [
             committee.headline_scores(data, replicate),
@@ -90,7 +90,7 @@ def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]
             committee.students(replicate),
         ]
     sections = [
-        Section("The committee", of_committee),
+        Section("The committee", of_committee, [figures.cascade(committee.cascade(data, replicate), measure)]),
         Section("Rows", lines=replicate.overview),
         Section(
             "Scores",

@@ -1,4 +1,4 @@
-"""Prediction for a whole table, with memory for its probabilities and little else."""
+"""Prediction for a whole table, in memory that does not grow with it."""
 
 import itertools
 import logging
@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Optional
 
@@ -22,6 +22,7 @@ from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.metrics import class_mix
 from allennlp_kd.metrics.calibration import probabilities_at
 from allennlp_kd.metrics.scores import spelt_alike
+from allennlp_kd.runtime.journal import Journal
 from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
 from allennlp_kd.tables.files import tables_at
 from allennlp_kd.tables.headers import Origin, origins_of
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 Records = Iterable[tuple[dict[str, Any], Row]]
 Priors = Optional[str | Mapping[str, float]]
-BLANK = -1
+Chunk = list[tuple[dict[str, Any], Row]]
 ESTIMATE = "estimate"
 OWN_ROWS = 20
 """A target's shares are corrected by its own known rows if it has this many of every label, else by all."""
@@ -80,67 +81,67 @@ class Predictions:
     All are read before any is scored, which finds bad input before the long work. Meanwhile they wait on disk.
     """
 
-    def __init__(self, model: TrainedModel, records: Records, priors: Priors = None) -> None:
-        given, self.model = _given_priors(priors, model), model
-        self._spool, self._chunks = tempfile.TemporaryFile(), 0  # noqa: SIM115
+    def __init__(
+        self, model: TrainedModel, records: Records, priors: Priors = None, journal: Optional[Journal] = None
+    ) -> None:
+        self._given, self.model, self.journal = _given_priors(priors, model), model, journal or Journal(model)
+        self._spool, self._chunks, self._count = tempfile.TemporaryFile(), 0, 0  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._headers: set[str] = set()
         self.origins: list[Origin] = []
-        positions: dict[Optional[str], int] = {}
-        groups = []
+        self.blank = 0
+        """How many rows have no text, and so get an empty prediction."""
         for chunk in chunked(records, ROWS_AT_ONCE // 2):
             pickle.dump(chunk, self._spool)
-            self._chunks += 1
+            self._chunks, self._count = self._chunks + 1, self._count + len(chunk)
             self.origins = list(dict.fromkeys(self.origins + origins_of(row.where for _, row in chunk)))
             for record, row in chunk:
                 self._headers.update(record)
                 model.warn_of_unseen(row.target)
-                groups.append(positions.setdefault(row.group, len(positions)) if row.first else BLANK)
-        self._targets, self._groups = list(positions), np.array(groups, dtype=int)
-        self._given, self._shifts = given, given is not None or bool(priors)
+                self.blank += not row.first
+        self._shifts = (self._given is not None or bool(priors)) and self._count > self.blank
 
     def __len__(self) -> int:
-        return len(self._groups)
+        return self._count
 
-    @property
-    def blank(self) -> int:
-        """How many rows have no text, and so get an empty prediction."""
-        return int(np.sum(self._groups == BLANK))
-
-    @cached_property
-    def probabilities(self) -> np.ndarray:
-        return self._shifted(self._given) if self._shifts and len(self) > self.blank else self._unshifted
-
-    def _read(self) -> Iterator[list[tuple[dict[str, Any], Row]]]:
+    def chunks(self) -> Iterator[Chunk]:
         self._spool.seek(0)
         return (pickle.load(self._spool) for _ in range(self._chunks))
 
-    @cached_property
-    def _unshifted(self) -> np.ndarray:
-        logits = [np.zeros((0, len(self.model.labels)))]
-        with tqdm(total=len(self._groups), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
-            for chunk in self._read():
-                written = [position for position, (_, row) in enumerate(chunk) if row.first]
-                logits.append(np.zeros((len(chunk), len(self.model.labels))))
-                logits[-1][written] = self.model.logits([chunk[position][1] for position in written])
+    def scored(self) -> Iterator[tuple[Chunk, np.ndarray, Sequence[Optional[Sequence[str]]]]]:
+        """Each chunk with its probabilities, before any change of priors, and the evidence that was used."""
+        with tqdm(total=len(self), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
+            for chunk in self.chunks():
+                logits, evidence = self.journal.explained([row for _, row in chunk])
                 progress.update(len(chunk))
-        return probabilities_at(np.concatenate(logits), self.model.temperature)
+                yield chunk, probabilities_at(logits, self.model.temperature), evidence
 
-    def _shifted(self, priors: Optional[np.ndarray]) -> np.ndarray:
+    @cached_property
+    def _shift(self) -> Callable[[np.ndarray], np.ndarray]:
+        if not self._shifts:
+            return np.asarray
         # Not the card's own priors: in earlier archives those are the training rows' mix of labels.
-        known = self.model.card.known_rows
+        known, priors = self.model.card.known_rows, self._given
         trained = class_mix.reflected_priors(np.array(known.probabilities), np.array(known.gold))
         if priors is None:
-            priors = class_mix.estimate_priors(self._unshifted[self._groups != BLANK], trained)
+            written = (own[[bool(row.first) for _, row in chunk]] for chunk, own, _ in self.scored())
+            priors = class_mix.estimate_priors(np.concatenate(list(written)), trained)
             listed = (f"{label} {share:.3f}" for label, share in zip(self.model.labels, priors, strict=True))
             logger.info("Estimated priors: %s", ", ".join(listed))
-        return class_mix.under_priors(self._unshifted, trained, priors)
+        return partial(class_mix.under_priors, trained=trained, priors=priors)
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        return self._shift(
+            np.concatenate([np.zeros((0, len(self.model.labels))), *(own for _, own, _ in self.scored())])
+        )
 
     def __iter__(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         """Each record with its prediction."""
-        scored = self.probabilities
-        for (record, row), probabilities in zip(itertools.chain.from_iterable(self._read()), scored, strict=True):
-            yield record, self.model.describe(row, probabilities, self.model.evidence_used(row))
+        shift = self._shift
+        for chunk, probabilities, evidence in self.scored():
+            for (record, row), own, used in zip(chunk, shift(probabilities), evidence, strict=True):
+                yield record, self.model.describe(row, own, used)
 
     def added_headers(self, headers: Iterable[Any] = ()) -> dict[str, str]:
         """The header of each column that is added. One that the records or `headers` have is never overwritten."""
@@ -161,14 +162,20 @@ class Predictions:
     def shares(self) -> Iterator[dict[str, Any]]:
         labels, known = self.model.spelt_labels, self.model.card.known_rows
         gold, probabilities = np.array(known.gold), np.array(known.probabilities)
-        counts = np.bincount(self._groups[self._groups != BLANK])
-        spelt = np.array(spelt_alike(np.repeat(np.array(self._targets, object), counts).tolist()), object)[
-            counts.cumsum() - 1
+        scored = [
+            (row.group, p)
+            for chunk, own, _ in self.scored()
+            for (_, row), p in zip(chunk, own, strict=True)
+            if row.first
         ]
+        spelt, everything = (
+            np.array(spelt_alike([group for group, _ in scored]), object),
+            np.array([p for _, p in scored]),
+        )
         for target in dict.fromkeys(spelt):
             own = np.array([(other or "").casefold() == target.casefold() for other in known.targets])
             used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
-            rows = self._unshifted[np.isin(self._groups, np.flatnonzero(spelt == target))]
+            rows = everything[spelt == target]
             found = class_mix.shares(rows, probabilities[used], gold[used])
             if used is own and not found.supported:
                 found = class_mix.shares(rows, probabilities, gold)

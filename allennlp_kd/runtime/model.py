@@ -9,12 +9,13 @@ import numpy as np
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.runtime.card import Card, row_key
-from allennlp_kd.runtime.scorer import Scorer
+from allennlp_kd.runtime.scorer import Explained, Scorer
 
 logger = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 4096
 """Enough rows to find batches of equal length among, and few enough to keep memory flat."""
+MOST_WARNINGS = 10
 
 
 class TrainedModel(Scorer):
@@ -24,7 +25,8 @@ class TrainedModel(Scorer):
 
     def __init__(self, card: Card, layout: Layout) -> None:
         self.card, self.layout = card, layout
-        self._targets_met: set[str] = set()
+        self._seen = set(map(str.casefold, card.targets))
+        self._warned: set[str] = set()
 
     @property
     def labels(self) -> list[str]:
@@ -38,20 +40,24 @@ class TrainedModel(Scorer):
     def out_of_fold(self, row: Row) -> Optional[list[float]]:
         return self.card.out_of_fold.get(row_key(self.layout.as_read(row))) if self.card.out_of_fold else None
 
-    def evidence_used(self, row: Row) -> Optional[Sequence[str]]:
-        """The sentences that are read, if the evidence is cut."""
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        """Raw logits, and for each row whose evidence is cut, the sentences that were read or the one that decided."""
         raise NotImplementedError
 
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        return self.explained(rows)[0]
+
     def warn_of_unseen(self, target: Optional[str]) -> None:
-        seen = self.card.targets
-        if seen and target and target not in self._targets_met:
-            self._targets_met.add(target)
-            if target.casefold() not in map(str.casefold, seen):
-                logger.warning(
-                    "The target %r was never seen in training, so trust its predictions less. The model saw: %s.",
-                    target,
-                    ", ".join(seen[:20]) + (", ..." if len(seen) > 20 else ""),
-                )
+        if not (self._seen and target) or target.casefold() in self._seen or len(self._warned) == MOST_WARNINGS:
+            return
+        if target not in self._warned:
+            self._warned.add(target)
+            logger.warning(
+                "The target %r was never seen in training, so trust its predictions less. The model saw: %s.%s",
+                target,
+                ", ".join(self.card.targets[:20]) + (", ..." if len(self.card.targets) > 20 else ""),
+                " Further new targets will not be named." * (len(self._warned) == MOST_WARNINGS),
+            )
 
     def describe(self, row: Row, probabilities: np.ndarray, evidence_used: Optional[Sequence[str]]) -> dict[str, Any]:
         """One row's probabilities as a prediction. A row without text gets an empty one."""

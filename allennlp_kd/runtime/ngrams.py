@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +70,16 @@ class Ngrams:
 
     labels: Sequence[str]
     regressions: dict[str, Regression]
+
+    @classmethod
+    def of(cls, labels: Sequence[str], names: dict[str, list[list[str]]], *arrays: np.ndarray) -> "Ngrams":
+        """From each target's n-grams, and the idf, weights and intercepts of one target after another."""
+        (idf, weights, intercepts), regressions, end = arrays, {}, 0
+        for (target, grams), own in zip(names.items(), intercepts, strict=True):
+            start, end, positions = end, end + sum(map(len, grams)), count()
+            vocabularies = [{gram: next(positions) for gram in analyzed} for analyzed in grams]
+            regressions[target] = Regression(vocabularies, idf[start:end], weights[start:end].astype(np.float64), own)
+        return cls(labels, regressions)
 
     def reads(self, target: str) -> bool:
         return "" in self.regressions or target.casefold() in self.regressions

@@ -11,7 +11,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.metrics.calibration import mixture_logits
 
-Explained = tuple[np.ndarray, list[Optional[list[str]]]]
+Explained = tuple[np.ndarray, Sequence[Optional[Sequence[str]]]]
 """Logits, and for each row the sentences of its evidence that were used, or None."""
 
 

@@ -37,7 +37,7 @@ class Vote:
     def each(self, rows: Sequence[Row]) -> Explained:
         """The logits of every member that has a vote, and the evidence of the weightiest one that names any."""
         logits = np.zeros((len(self.members), len(rows), len(self.biases)))
-        evidence: list[Optional[list[str]]] = [None] * len(rows)
+        evidence: list[Optional[Sequence[str]]] = [None] * len(rows)
         for position in filter(self.weights.__getitem__, np.argsort(self.weights).tolist()):
             if hasattr(member := self.members[position], "explained"):
                 logits[position], own = member.explained(rows)

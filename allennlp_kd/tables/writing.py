@@ -104,6 +104,10 @@ def _encoded(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
+def json_bytes(value: Any) -> bytes:
+    return _encoded(_json(value))
+
+
 def _write_json_lines(stream: Any, records: Records, style: Style) -> None:
     for record in records:
         stream.write(_encoded(_json(record) + "\n"))

@@ -1,4 +1,3 @@
-import itertools
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.models.arrays import Arrays
 from allennlp_kd.models.student import LabelledBatch, Student, labels_of
 from allennlp_kd.readers.pair_reader import Source
-from allennlp_kd.runtime.ngrams import ANALYZERS, Ngrams, Regression, by_target
+from allennlp_kd.runtime.ngrams import ANALYZERS, Ngrams, by_target
 
 MAX_TARGETS = 50
 """With more, each has too few rows for a model of its own, and one model serves them all."""
@@ -71,13 +70,7 @@ class Linear(Arrays, Student):
 
     @cached_property
     def scorer(self) -> Ngrams:
-        names, idf, weights, intercepts = self.stored()
-        regressions, end = {}, 0
-        for (target, grams), own in zip(names.items(), intercepts, strict=True):
-            start, end, positions = end, end + sum(map(len, grams)), itertools.count()
-            vocabularies = [{gram: next(positions) for gram in analyzed} for analyzed in grams]
-            regressions[target] = Regression(vocabularies, idf[start:end], weights[start:end].astype(np.float64), own)
-        return Ngrams(self.labels, regressions)
+        return Ngrams.of(self.labels, *self.stored())
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         return self.scorer.logits(rows)

@@ -1,0 +1,1 @@
+"""From probabilities and labels to findings, as pure functions."""

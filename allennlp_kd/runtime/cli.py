@@ -1,0 +1,35 @@
+"""`kd-run`: runs an exported folder, without torch or AllenNLP."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Optional
+
+from allennlp_kd.runtime import predict
+from allennlp_kd.runtime.console import plain_errors, speak_plainly
+from allennlp_kd.runtime.loading import ModelSource, add_model_flags
+from allennlp_kd.runtime.server import LIMITS, serve
+
+
+def main(arguments: Optional[Sequence[str]] = None) -> None:
+    parser = argparse.ArgumentParser("kd-run", description="Run a folder that allennlp kd-export --format onnx wrote.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    purpose = "Give a table back with each row's label and probabilities added."
+    predict.add_arguments(commands.add_parser("predict", help=purpose, description=purpose), "EXPORT")
+    serving = commands.add_parser("serve", help="Answer POST /predict.", description=f"Answer POST /predict. {LIMITS}")
+    serving.add_argument("export", metavar="EXPORT")
+    serving.add_argument("--host", default="127.0.0.1", help="by default only this machine; there is no password")
+    serving.add_argument("--port", type=int, default=8000)
+    add_model_flags(serving)
+    args = parser.parse_args(arguments)
+    speak_plainly()
+    with plain_errors(" The same command goes on from there." * (args.command == "predict")):
+        if args.command == "predict":
+            predict.run(args)
+        else:
+            serve(
+                ModelSource(args.export, None, args.device, args.precision, args.cascade).load(), args.host, args.port
+            )
+
+
+if __name__ == "__main__":
+    main()

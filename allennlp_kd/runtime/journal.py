@@ -1,0 +1,75 @@
+"""The answers so far, on disk. So equal rows are scored once, memory stays flat, and a kill loses one chunk."""
+
+import hashlib
+import json
+import sqlite3
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Optional
+
+import numpy as np
+
+from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
+from allennlp_kd.runtime.model import TrainedModel
+from allennlp_kd.runtime.scorer import Explained
+
+JOURNAL_FORMAT = 1
+
+
+def journal_beside(output: Path) -> Path:
+    return output.with_name(f".{output.name}.progress")
+
+
+class Journal:
+    """Answers are filed under a hash of all that the model reads and of its `fingerprint`, so a stale one is never
+    found. Without a `path`, the file is a temporary one."""
+
+    def __init__(self, model: TrainedModel, path: Optional[Path] = None, fingerprint: str = "") -> None:
+        self.model, self.path, self.scored = model, path, 0
+        self._salt = f"{JOURNAL_FORMAT} {fingerprint}"
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        self._database = sqlite3.connect(path or "", timeout=60, check_same_thread=False)
+        self.close = weakref.finalize(self, self._database.close)
+
+    def _key(self, row: Row) -> bytes:
+        read = (self._salt, row.first, row.second, row.target, row.sentences, row.entities, row.cells, row.uncleaned)
+        return hashlib.blake2b(repr(read).encode(), digest_size=16).digest()
+
+    def _answers(self, rows: dict[bytes, Row]) -> dict[bytes, tuple[bytes, Optional[str]]]:
+        self._database.executescript(
+            "PRAGMA synchronous = OFF;"
+            "CREATE TABLE IF NOT EXISTS answers (key PRIMARY KEY, logits, evidence) WITHOUT ROWID"
+        )
+        found = self._database.execute(f"SELECT * FROM answers WHERE key IN ({','.join('?' * len(rows))})", list(rows))
+        answers = {key: (logits, evidence) for key, logits, evidence in found}
+        if missing := [key for key in rows if key not in answers]:
+            logits, evidence = self.model.explained([rows[key] for key in missing])
+            for key, own, used in zip(missing, logits.astype("<f4"), evidence, strict=True):
+                answers[key] = own.tobytes(), json.dumps(used) if used else None
+            with self._database:
+                new = ((key, *answers[key]) for key in sorted(missing))
+                self._database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", new)
+            self.scored += len(missing)
+        return answers
+
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        """A row without text gets logits of 0."""
+        keys, blank = list(map(self._key, rows)), (bytes(4 * len(self.model.labels)), None)
+        try:
+            answers = self._answers({key: row for key, row in zip(keys, rows, strict=True) if row.first})
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"The record of progress, {self.path or 'a temporary file'}, can't be used: {error}. Free some "
+                "space, or if it is damaged, delete it."
+            ) from error
+        found = [answers.get(key, blank) for key in keys]
+        logits = np.frombuffer(b"".join(own for own, _ in found), "<f4").reshape(len(rows), len(self.model.labels))
+        return logits, [json.loads(used) if used else None for _, used in found]
+
+    def discard(self) -> None:
+        self.close()
+        if self.path:
+            self.path.unlink(missing_ok=True)

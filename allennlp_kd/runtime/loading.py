@@ -1,0 +1,104 @@
+"""Which model a command runs, in a form that can be sent to a worker."""
+
+import argparse
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+from allennlp_kd import __version__, runs, storage
+from allennlp_kd.errors import InputError
+from allennlp_kd.runtime.cascade import Cascade
+from allennlp_kd.runtime.exported import COMMITTEE, Exported, is_export
+from allennlp_kd.runtime.interface import Model
+from allennlp_kd.runtime.model import TrainedModel
+
+Opener = Callable[[str, str, str], TrainedModel]
+"""Loads an archive, given the device and the precision."""
+
+
+def committee_of(directory: Path) -> Optional[Path]:
+    """Generation 0, if `directory` is a finished chain that kept a committee's student."""
+    if not (directory / runs.SUMMARY).is_file():
+        return None
+    summary = storage.read_as(runs.Summary, directory / runs.SUMMARY)
+    return directory / "gen0" if summary.members and summary.best_generation else None
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cascade",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="pass this share of rows from a student to its committee",
+    )
+    parser.add_argument(
+        "--device", default="auto", choices=["auto", "cpu", "cuda", "mps"], help="where an archive runs"
+    )
+    parser.add_argument(
+        "--precision",
+        default="auto",
+        choices=["auto", "fp32", "bf16", "fp16"],
+        help="of an archive; auto takes bf16 where it is native",
+    )
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """An exported folder or, given an `opener`, an archive."""
+
+    path: str
+    opener: Optional[Opener] = None
+    device: str = "auto"
+    precision: str = "auto"
+    cascade: float = 0
+
+    @property
+    def files(self) -> list[Path]:
+        path = Path(self.path)
+        if is_export(path):
+            return sorted(filter(Path.is_file, path.rglob("*")))
+        return list(filter(Path.is_file, [path, path / runs.ARCHIVE]))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the answers might."""
+        files = [file for file in self.files if file.suffix in (".onnx", ".npz", ".gz") or file.name == runs.CARD]
+        facts = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files] or self.path
+        return hashlib.sha256(
+            repr((facts, self.device, self.precision, self.cascade, __version__)).encode()
+        ).hexdigest()
+
+    def _one(self, path: str, threads: Optional[int]) -> TrainedModel:
+        if is_export(path):
+            model = Exported(Path(path), threads)
+            if self.device not in ("auto", "cpu") or self.precision not in ("auto", model.card.precision):
+                raise InputError(
+                    f"{path} runs on the CPU in {model.card.precision}, as it was exported. Leave --device and "
+                    "--precision out, or give the archive to allennlp kd-predict."
+                )
+            return model
+        if not self.opener:
+            raise InputError(f"{path} is no ONNX folder. Make one with: allennlp kd-export ARCHIVE DIR --format onnx")
+        return self.opener(path, self.device, self.precision)
+
+    def load(self, threads: Optional[int] = None) -> TrainedModel:
+        if not 0 <= self.cascade <= 1:
+            raise InputError(f"--cascade is {self.cascade:g}, and must be a share from 0 to 1, such as 0.2.")
+        model = self._one(self.path, threads)
+        if not self.cascade:
+            return model
+        committee = Path(self.path, COMMITTEE) if is_export(self.path) else committee_of(Path(self.path))
+        if not (committee and committee.is_dir()):
+            raise InputError(
+                f"{self.path} holds no committee to pass rows to. Name the directory of a kd-fit run that has a "
+                "student, or a folder that was exported from one with --with-committee."
+            )
+        return Cascade(model, self._one(str(committee), threads), self.cascade)
+
+
+def load(folder: str | Path, cascade: float = 0) -> Model:
+    """An ONNX folder, for programs that do without torch."""
+    return Model(ModelSource(str(folder), cascade=cascade).load())

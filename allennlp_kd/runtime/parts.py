@@ -1,0 +1,142 @@
+"""The Scorers that an exported folder is made of, as its kd.json describes them."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Optional
+
+import numpy as np
+from msgspec import Struct
+
+from allennlp_kd.data.hypotheses import as_given
+from allennlp_kd.data.rows import Row
+from allennlp_kd.metrics.calibration import mixture_logits
+from allennlp_kd.runtime.network import Network
+from allennlp_kd.runtime.ngrams import Ngrams
+from allennlp_kd.runtime.probe import Probe, unit
+from allennlp_kd.runtime.questions import Questions
+from allennlp_kd.runtime.scorer import Explained
+from allennlp_kd.runtime.voting import Vote
+
+ARRAYS = "arrays.npz"
+
+
+def folder_of(root: Path, number: int) -> Path:
+    """The first encoder's files lie at the top."""
+    return root / "parts" / str(number) if number else root
+
+
+class Site(NamedTuple):
+    """What every part is loaded with."""
+
+    root: Path
+    labels: list[str]
+    threads: Optional[int]
+
+    def network(self, number: int) -> Network:
+        return Network(folder_of(self.root, number), self.threads)
+
+    def arrays(self, number: int) -> list[Any]:
+        """Names, which are stored as JSON, and then the fitted arrays."""
+        with np.load(folder_of(self.root, number) / ARRAYS) as stored:
+            names, *arrays = stored.values()
+        return [json.loads(names.tobytes()), *arrays]
+
+
+@dataclass
+class Loaded:
+    """A part as a committee's `Vote` takes it."""
+
+    explained: Callable[[Sequence[Row]], Explained]
+    reads: Callable[[str], bool] = lambda target: True
+
+    @classmethod
+    def of(cls, logits: Callable[[Sequence[Row]], np.ndarray], *reads: Callable[[str], bool]) -> "Loaded":
+        return cls(lambda rows: (logits(rows), [None] * len(rows)), *reads)
+
+
+class Classifier(Struct, tag="classifier"):
+    """An encoder that gives logits, perhaps with a head for each of `targets`."""
+
+    number: int
+    hypothesis: Optional[str] = None
+    swapped: bool = False
+    targets: list[str] = []
+
+    def load(self, site: Site) -> Loaded:
+        network, heads = site.network(self.number), {target: head for head, target in enumerate(self.targets)}
+
+        def logits(rows: Sequence[Row]) -> np.ndarray:
+            pairs = [as_given(row.first, row.second, self.hypothesis, self.swapped) for row in rows]
+            return network.outputs(pairs, [heads.get(str(row.target).casefold(), -1) for row in rows])
+
+        return Loaded.of(logits)
+
+
+class Entailment(Struct, tag="entailment"):
+    number: int
+    questions: Questions
+
+    def load(self, site: Site) -> Loaded:
+        network = site.network(self.number)
+
+        def explained(rows: Sequence[Row]) -> Explained:
+            outputs = network.outputs([pair for row in rows for pair in self.questions.pairs(row)])
+            return self.questions.logits(outputs, rows), self.questions.deciders(outputs, rows)
+
+        return Loaded(explained)
+
+
+class Embeddings(Struct, tag="embeddings"):
+    number: int
+    prefix: str
+
+    def load(self, site: Site) -> Loaded:
+        network = site.network(self.number)
+        probe = Probe(
+            lambda texts: unit(network.outputs([(self.prefix + text, "") for text in texts])), *site.arrays(self.number)
+        )
+        return Loaded.of(probe.logits, probe.reads)
+
+
+class Linear(Struct, tag="ngrams"):
+    number: int
+    whole_evidence: bool
+
+    def load(self, site: Site) -> Loaded:
+        ngrams = Ngrams.of(site.labels, *site.arrays(self.number))
+
+        def as_read(row: Row) -> Row:
+            return replace(row, second=" ".join(row.sentences)) if self.whole_evidence and row.sentences else row
+
+        return Loaded.of(lambda rows: ngrams.logits(list(map(as_read, rows))), ngrams.reads)
+
+
+Single = Classifier | Entailment | Embeddings | Linear
+
+
+class Blend(Struct, tag="blend"):
+    parts: list[Single]
+    weights: list[float]
+    temperatures: list[float]
+
+    def load(self, site: Site) -> Loaded:
+        parts = [(part.load(site), own) for part, own in zip(self.parts, self.temperatures, strict=True)]
+        return Loaded.of(
+            lambda rows: mixture_logits([part.explained(rows)[0] / own for part, own in parts], self.weights)
+        )
+
+
+class Committee(Struct, tag="committee"):
+    parts: list[Single]
+    weights: list[float]
+    biases: list[float]
+    routes_targets: bool
+
+    def load(self, site: Site) -> Loaded:
+        members = [part.load(site) for part in self.parts]
+        return Loaded(Vote(members, np.array(self.weights), np.array(self.biases), self.routes_targets).explained)
+
+
+Part = Single | Blend | Committee

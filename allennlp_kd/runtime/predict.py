@@ -1,0 +1,88 @@
+"""The command behind both `allennlp kd-predict` and `kd-run predict`."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Optional
+
+from allennlp_kd.data.guards import check_outputs
+from allennlp_kd.errors import InputError
+from allennlp_kd.runtime import bulk, cluster, files
+from allennlp_kd.runtime.console import show_records
+from allennlp_kd.runtime.journal import Journal, journal_beside
+from allennlp_kd.runtime.loading import ModelSource, Opener, add_model_flags
+from allennlp_kd.tables.writing import check_output, write_table
+
+logger = logging.getLogger(__name__)
+
+
+def _priors(text: str) -> bulk.Priors:
+    if not text or text == bulk.ESTIMATE:
+        return text or None
+    try:
+        return {label: float(share) for label, share in (item.rsplit("=", 1) for item in text.split(","))}
+    except ValueError:
+        raise InputError(
+            f"--priors is {text!r}. Give {bulk.ESTIMATE}, or shares as in favor=0.2,against=0.3,none=0.5."
+        ) from None
+
+
+def add_arguments(parser: argparse.ArgumentParser, model: str) -> None:
+    parser.add_argument("archive", metavar=model)
+    parser.add_argument("file", type=Path, metavar="FILE", help="a table, a folder, a pattern, or - for standard input")
+    parser.add_argument(
+        "--output", type=Path, required=True, metavar="OUT", help=".csv, .tsv, .jsonl, .json, .xlsx or .parquet"
+    )
+    parser.add_argument(
+        "--target", action="append", default=[], metavar="NAME", help="for a file without targets; can repeat"
+    )
+    parser.add_argument(
+        "--shares", type=Path, metavar="FILE", help="write each target's share of each label, with 95%% intervals"
+    )
+    parser.add_argument("--priors", default="", help="the class mix of FILE: estimate, or as in favor=0.2,against=0.8")
+    parser.add_argument("--encoding", help="of FILE, if it is not UTF-8, UTF-16 or Windows-1252")
+    parser.add_argument("--sheet", help="which sheet of a workbook to read")
+    parser.add_argument("--verbatim", action="store_true", help="in CSV, put no apostrophe before = + - or @")
+    parser.add_argument("--dry-run", action="store_true", help="say what was read, and predict nothing")
+    parser.add_argument(
+        "--cluster", metavar="ADDRESS", help="a Dask scheduler, or local; OUT is then a folder of Parquet files"
+    )
+    add_model_flags(parser)
+
+
+def run(args: argparse.Namespace, opener: Optional[Opener] = None) -> None:
+    source = ModelSource(args.archive, opener, args.device, args.precision, args.cascade)
+    options = files.Options(args.target, _priors(args.priors), args.encoding, args.sheet)
+    if args.cluster and not args.dry_run:
+        if args.shares or options.priors == bulk.ESTIMATE:
+            raise InputError(
+                "--shares and --priors estimate need all rows in one process. Leave them out, or leave --cluster out."
+            )
+        print(cluster.predict(source, args.file, args.output, options, args.cluster))
+        return
+    outputs = [] if args.cluster else [path for path in (args.output, args.shares) if path]
+    check_outputs(outputs, [args.file], source.files)
+    for path in outputs:
+        check_output(path)
+    model = source.load()
+    predictions = options.read(model, args.file)
+    if args.dry_run:
+        return
+    if (progress := journal_beside(args.output)).is_file():
+        logger.info("An earlier command was interrupted. The rows that it scored with this model are not scored again.")
+    predictions.journal = Journal(model, progress, source.fingerprint)
+    style = files.write(predictions, args.output, args.verbatim)
+    print(f"Wrote {len(predictions):,} rows to {args.output}")
+    if predictions.blank:
+        print(f"{predictions.blank:,} of them have no text, and got an empty prediction.")
+    if style.guarded:
+        print(
+            f"{style.guarded:,} cells got an apostrophe in front, so that no spreadsheet runs them as formulas. "
+            "To keep them as they were, as for a join on the text, add --verbatim."
+        )
+    if args.shares:
+        shares = list(predictions.shares())
+        write_table(args.shares, shares)
+        show_records(shares)
+        print(f"Wrote the shares to {args.shares}")
+    predictions.journal.discard()
