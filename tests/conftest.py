@@ -8,7 +8,7 @@ import pytest
 
 from allennlp_kd.experiments import recipes
 from tests import encoders, world
-from tests.world import CLAIMS, CONFIGS, OPINIONS, Job, write_csv, write_lines
+from tests.world import CLAIMS, CONFIGS, FAST, OPINIONS, SHEET, Job, sets, without_labels, write_csv, write_lines
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -118,3 +118,29 @@ def small_recipes(encoder, entailer, monkeypatch):
             monkeypatch.setitem(table, effort, own)
     monkeypatch.setattr(recipes, "VISITS", 1)
     monkeypatch.setattr("allennlp_kd.committee.fine_tuned.VISITS", 1)
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory, encoder, entailer):
+    """A half-labelled sheet, more unlabelled rows, and test rows. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("fit")
+    members = [
+        "ngrams",
+        {"type": "embeddings", "encoder": encoder},
+        {"type": "entailment", "encoder": entailer, "epochs": 1},
+    ]
+    world.run(
+        *("kd-fit", write_csv(folder / "sheet.csv", SHEET), "-s", folder / "run"),
+        *("--unlabelled", write_csv(folder / "more.csv", without_labels(OPINIONS[400:1000]))),
+        *("--test", write_csv(folder / "test.csv", OPINIONS[980:])),
+        *sets(members=members, encoder=encoder, learning_rate=0.005, epochs=6, freeze_embeddings=False, **FAST),
+    )
+    return folder / "run"
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory, fitted):
+    """The student of `fitted` as an ONNX folder in fp32, with its committee."""
+    folder = tmp_path_factory.mktemp("exported") / "model"
+    world.run("kd-export", fitted, folder, "--format", "onnx", "--precision", "fp32", "--with-committee")
+    return folder

@@ -12,27 +12,60 @@ from pathlib import Path
 
 import pytest
 
+from allennlp_kd import api
 from tests import world
 from tests.world import CLAIMS, OPINIONS, ROOT, read_lines, write_csv, write_lines
 
 
-def test_the_wheel_trains_and_predicts_outside_the_checkout(encoder, tmp_path):
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A copy of the checkout, as a git repository."""
     ignored = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__")
-    source = tmp_path / "source"
+    copy = tmp_path_factory.mktemp("source") / "allennlp_kd"
     shutil.copytree(
-        ROOT,
-        source,
-        ignore=lambda folder, names: ignored(folder, names) | ({"data"} if Path(folder) == ROOT else set()),
+        ROOT, copy, ignore=lambda folder, names: ignored(folder, names) | ({"data"} if Path(folder) == ROOT else set())
     )
-    subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, source], check=True, capture_output=True)
-    shutil.rmtree(source)
+    for command in ("init", "add .", "-c user.name=Test -c user.email=test@example.org commit --no-gpg-sign -m Copy"):
+        subprocess.run(["git", *command.split()], cwd=copy, check=True, capture_output=True)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    subprocess.run([sys.executable, "-m", "build", "--outdir", source.parent, source], check=True, capture_output=True)
+    return next(source.parent.glob("*.whl"))
+
+
+def pip(environment, *arguments):
+    command = [sys.executable, "-m", "pip", "--python", environment / "bin/python", "--quiet", *arguments]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def test_the_light_environment_predicts_from_the_wheel_and_from_a_git_url(source, wheel, exported, tmp_path):
+    venv.create(light := tmp_path / "venv")
+    pip(light, "install", "--no-compile", "-r", exported / "requirements.txt", "-c", ROOT / "constraints.txt")
+    expected = [row["label"] for row in api.load(exported).predict(OPINIONS[:30])]
+    write_csv(tmp_path / "rows.csv", world.without_labels(OPINIONS[:30]))
+
+    def kd_run(*arguments):
+        environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+        command = [light / "bin/kd-run", *arguments]
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+
+    for number, given in enumerate((wheel, f"git+{source.as_uri()}")):
+        pip(light, "install", "--no-deps", "--force-reinstall", given)
+        done = kd_run("predict", exported, "rows.csv", "--output", f"{number}.csv")
+        assert done.returncode == 0, done.stderr
+        assert [row["label"] for row in world.read_csv(tmp_path / f"{number}.csv")] == expected
+    assert not {"torch", "allennlp", "transformers"} & {own.name for own in light.glob("lib/*/site-packages/*")}
+    assert "pip install fastapi uvicorn" in kd_run("serve", exported).stderr
+
+
+def test_the_wheel_trains_and_predicts_outside_the_checkout(wheel, encoder, tmp_path):
     venv.create(tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     (site,) = (tmp_path / "venv/lib").glob("*/site-packages")
-    (wheel,) = tmp_path.glob("*.whl")
-    subprocess.run(
-        [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-deps", wheel], check=True
-    )
+    pip(tmp_path / "venv", "install", "--no-deps", wheel)
     home = tmp_path / "home"
     home.mkdir()
 

@@ -13,10 +13,11 @@ import torch
 import transformers
 
 from allennlp_kd.experiments import preflight
+from allennlp_kd.runtime import cli
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "training_config"
-ALLENNLP = str(Path(sys.executable).with_name("allennlp"))
+ALLENNLP, KD_RUN = (str(Path(sys.executable).with_name(name)) for name in ("allennlp", "kd-run"))
 STANCE = ["favor", "against", "none"]
 
 with (ROOT / "examples/synthetic_stance.csv").open(newline="", encoding="utf-8") as _file:
@@ -50,6 +51,13 @@ def write_csv(path, records, encoding="utf-8"):
 
 
 CLAIMS = read_lines(ROOT / "examples/synthetic_claims.jsonl")
+SPELT = {"favor": "PRO", "against": "Con", "none": "Neutral"}
+SHEET = [row | {"label": SPELT[row["label"]] if i < 150 else ""} for i, row in enumerate(OPINIONS[:400])]
+FAST = {"device": "cpu", "precision": "fp32"}
+
+
+def without_labels(rows):
+    return [{key: value for key, value in row.items() if key != "label"} for row in rows]
 
 
 def vocabulary():
@@ -96,9 +104,13 @@ def run(*arguments):
         sys.argv = argv
 
 
-def failure(*arguments):
+def kd_run(*arguments):
+    cli.main(list(map(str, arguments)))
+
+
+def failure(*arguments, command=run):
     try:
-        run(*arguments)
+        command(*arguments)
     except SystemExit as error:
         assert isinstance(error.code, str), error.code
         return error.code

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 import onnx
-import tokenizers
 import torch
+from tokenizers import Tokenizer
 
 from allennlp_kd import runs
 from allennlp_kd.committee import encoding
@@ -44,7 +44,7 @@ class Contents:
     classifier: Classifier
     name: str
     graphs: dict[int, onnx.ModelProto] = field(default_factory=dict)
-    tokenizers: dict[int, tokenizers.Tokenizer] = field(default_factory=dict)
+    tokenizers: dict[int, Tokenizer] = field(default_factory=dict)
     arrays: dict[int, Arrays] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -78,9 +78,7 @@ class Contents:
         except RuntimeError as error:
             reason = str(error).strip().partition("\n")[0]
             raise self._refusal(f"has an encoder that torch cannot trace ({reason})", LEARN_FROM_IT) from error
-        tokenizer = self.tokenizers[number] = tokenizers.Tokenizer.from_str(
-            indexer.tokenizer.backend_tokenizer.to_str()
-        )
+        tokenizer = self.tokenizers[number] = Tokenizer.from_str(indexer.tokenizer.backend_tokenizer.to_str())
         tokenizer.enable_truncation(indexer.max_length, direction=indexer.tokenizer.truncation_side)
         tokenizer.enable_padding(
             pad_id=indexer.tokenizer.pad_token_id or 0, pad_token=indexer.tokenizer.pad_token or ""

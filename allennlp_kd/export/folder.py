@@ -93,7 +93,7 @@ def _write(source: str, folder: Path, name: str, precision: Optional[str], file:
         )
         agreement = float(np.mean(wanted.argmax(axis=1) == logits.argmax(axis=1)))
         quantised.temperature = _closest_temperature(logits, wanted, classifier.temperature)
-        quantised.against_archive = {"rows": len(rows), "agreement": agreement}
+        card.against_archive = quantised.against_archive = {"rows": len(rows), "agreement": agreement}
         card = quantised if precision or agreement >= LEAST_AGREEMENT else card
         note = f"It is in {card.precision}. int8 gives the archive's label on {agreement:.1%} of {len(rows):,} rows"
         note += "." if agreement >= LEAST_AGREEMENT else f", which is below {LEAST_AGREEMENT:.0%}."

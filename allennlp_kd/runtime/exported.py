@@ -37,7 +37,7 @@ class ExportedCard(Card, kw_only=True):
     """False for a stance model that was trained without targets."""
     evidence_sentences: Optional[int] = None
     against_archive: dict[str, float] = msgspec.field(default_factory=dict)
-    """What the export measured: on how many `rows`, and the `agreement` of their labels."""
+    """What the export measured of int8: on how many `rows`, and the `agreement` of their labels."""
 
 
 def is_export(path: str | Path) -> bool:

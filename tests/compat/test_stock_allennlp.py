@@ -8,6 +8,7 @@ import sys
 import pytest
 import torch
 import transformers
+from allennlp.common.util import import_module_and_submodules
 from allennlp.training import TrainerCallback
 from allennlp.training.optimizers import Optimizer
 
@@ -170,3 +171,10 @@ def test_another_allennlp_gets_one_message_with_the_line_to_type(tmp_path):
     (tmp_path / "allennlp-2.9.0.dist-info/METADATA").write_text("Name: allennlp\nVersion: 2.9.0\n")
     said = python("import allennlp_kd.api", PYTHONPATH=str(tmp_path)).stderr
     assert said.endswith("but 2.9.0 is installed. Type: pip install --no-deps allennlp==2.10.1\n")
+
+
+def test_a_users_script_with_the_name_of_a_subpackage_is_not_run(tmp_path, monkeypatch):
+    (tmp_path / "analysis.py").write_text("raise SystemExit('The script ran.')")
+    monkeypatch.chdir(tmp_path)
+    import_module_and_submodules("allennlp_kd")
+    assert "analysis" not in sys.modules and "allennlp_kd.analysis" in sys.modules

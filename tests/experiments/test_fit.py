@@ -11,33 +11,21 @@ from allennlp_kd.committee.fine_tuned import FineTuned
 from allennlp_kd.data.leaks import bare
 from allennlp_kd.experiments import recipes
 from tests import world
-from tests.world import CLAIMS, CONFIGS, OPINIONS, read_csv, read_json, read_lines, sets, write_csv, write_lines
-
-SPELT = {"favor": "PRO", "against": "Con", "none": "Neutral"}
-SHEET = [row | {"label": SPELT[row["label"]] if i < 150 else ""} for i, row in enumerate(OPINIONS[:400])]
-FAST = {"device": "cpu", "precision": "fp32"}
-
-
-def without_labels(rows):
-    return [{key: value for key, value in row.items() if key != "label"} for row in rows]
-
-
-@pytest.fixture(scope="module")
-def fitted(tmp_path_factory, encoder, entailer):
-    """A half-labelled sheet, more unlabelled rows, and test rows."""
-    folder = tmp_path_factory.mktemp("fit")
-    members = [
-        "ngrams",
-        {"type": "embeddings", "encoder": encoder},
-        {"type": "entailment", "encoder": entailer, "epochs": 1},
-    ]
-    world.run(
-        *("kd-fit", write_csv(folder / "sheet.csv", SHEET), "-s", folder / "run"),
-        *("--unlabelled", write_csv(folder / "more.csv", without_labels(OPINIONS[400:1000]))),
-        *("--test", write_csv(folder / "test.csv", OPINIONS[980:])),
-        *sets(members=members, encoder=encoder, learning_rate=0.005, epochs=6, freeze_embeddings=False, **FAST),
-    )
-    return folder / "run"
+from tests.world import (
+    CLAIMS,
+    CONFIGS,
+    FAST,
+    OPINIONS,
+    SHEET,
+    SPELT,
+    read_csv,
+    read_json,
+    read_lines,
+    sets,
+    without_labels,
+    write_csv,
+    write_lines,
+)
 
 
 def test_the_committee_is_generation_0_and_its_student_is_kept(fitted):

@@ -61,6 +61,14 @@ def test_the_trained_model_its_archive_its_teaching_and_its_export_agree(name, s
     found = torch.cat([exported(**own).logits for own in inputs]).detach().numpy()
     assert found * model.temperature == pytest.approx(trained, abs=1e-4)
 
+    to_onnx = ["kd-export", run, tmp_path / "onnx", "--format", "onnx", "--precision", "fp32"]
+    if name == "bertweet":
+        assert "--set teacher=" in world.failure(*to_onnx) and not (tmp_path / "onnx").exists()
+    else:
+        world.run(*to_onnx)
+        expected = world.probabilities(model.predict(AWKWARD))
+        assert world.probabilities(api.load(tmp_path / "onnx").predict(AWKWARD)) == pytest.approx(expected, abs=1e-4)
+
 
 @pytest.mark.parametrize(("family", "longest"), [("bertweet", 128), ("mpnet", 128), ("gpt2", 1024), ("xlnet", None)])
 def test_the_longest_input_is_the_one_that_the_encoder_can_read(family, longest, tmp_path):
@@ -95,7 +103,7 @@ def test_every_familys_new_head_gets_the_heads_rate(family, tmp_path):
         (["b", "a", "c"], ["a", "b", "c"], [1, 0, 2]),
         (NLI, ["happy", "sad", "neutral"], None),
         (["negative", "neutral", "positive"], STANCE, None),
-        (NLI, ["agree", "disagree", "discuss", "unrelated"], None),
+        (NLI, ["agree", "disagree", "discuss", "unrelated"], [1, 0, 2, 2]),
     ],
 )
 def test_a_head_is_kept_only_where_its_labels_match_by_name(own, labels, rows, tmp_path):
