@@ -1,4 +1,4 @@
-"""For notebooks: fit a classifier, load an archive and predict, or run a chain.
+"""For notebooks: fit a classifier, load an archive and predict, run a chain, or estimate shares.
 
     from allennlp_kd import api
 
@@ -10,24 +10,47 @@
 A mistake in the input raises `InputError`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Optional
+from typing import TYPE_CHECKING, Any, Optional
 
 import msgspec
+from more_itertools import always_iterable
 
-from allennlp_kd import moved
+from allennlp_kd import memory, moved
+from allennlp_kd.data.dates import ORDERS
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.estimator import PairClassifier
 from allennlp_kd.experiments import library
+from allennlp_kd.findings.coders import agreement_in
+from allennlp_kd.findings.review import make_review
+from allennlp_kd.findings.shares import estimate_shares
+from allennlp_kd.findings.sources import Fitted
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.report.page import write_report
+from allennlp_kd.report.share_plot import check_plot, plot_shares
 from allennlp_kd.runtime.exported import Exported, is_export
+from allennlp_kd.runtime.files import Options
 from allennlp_kd.runtime.interface import Model, RowLike
 from allennlp_kd.runtime.scorer import Scorer
 
-__all__ = ["InputError", "Model", "PairClassifier", "Row", "RowLike", "Scorer", "load", "run_chain"]
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = [
+    "InputError",
+    "Model",
+    "PairClassifier",
+    "Row",
+    "RowLike",
+    "Scorer",
+    "agreement",
+    "load",
+    "review",
+    "run_chain",
+    "shares",
+]
 moved.keep_old_names(__name__)
 
 
@@ -51,3 +74,55 @@ def run_chain(
     summary = library.run_chain(config, Path(directory), settings or {}, generations, recover, force)
     write_report([Path(directory)], Path(directory, "report.html"))
     return msgspec.to_builtins(summary)
+
+
+def _fitted(model: str | Path | Model | PairClassifier) -> Fitted:
+    if isinstance(model, PairClassifier):
+        return Fitted(model.directory or model._classifier)
+    return Fitted(model._classifier if isinstance(model, Model) else model)
+
+
+def shares(
+    model: str | Path | Model | PairClassifier,
+    rows: Any,
+    by: str | Sequence[str] = (),
+    labelled: Any = None,
+    plot: Optional[str | Path] = None,
+    compare: Optional[tuple[str, str]] = None,
+    dates: Optional[str] = None,
+    targets: Sequence[str] = (),
+) -> "pandas.DataFrame":
+    """Does what `allennlp kd-shares` does. `rows` and `labelled` are data frames, lists of dictionaries, or files.
+
+    With `compare`, the result holds the differences between those two groups in place of the shares.
+    """
+    import pandas
+
+    if plot:
+        check_plot(Path(plot))
+    if dates not in (None, *ORDERS):
+        raise InputError(f"dates is {dates!r}, and must be {' or '.join(map(repr, ORDERS))}.")
+    with memory.holding({"rows": rows, "labelled": labelled}) as named:
+        file, options = Path(named["rows"]), Options(list(always_iterable(targets)))
+        found = estimate_shares(_fitted(model), file, list(always_iterable(by)), named["labelled"], dates, options)
+    if plot:
+        plot_shares(Path(plot), list(found.table()), found.headers, found.dated)
+    return pandas.DataFrame(found.differences(*map(str, compare)) if compare else found.table())
+
+
+def review(
+    model: str | Path | Model | PairClassifier, labelled: Any = None, unlabelled: Any = None, next: int = 100
+) -> dict[str, "pandas.DataFrame"]:
+    """The sheets of `allennlp kd-review`, by name. Rows that were fitted from memory must be given again."""
+    import pandas
+
+    with memory.holding({"labelled": labelled, "unlabelled": unlabelled}) as named:
+        sheets = make_review(_fitted(model), next, named["labelled"], named["unlabelled"]).sheets
+    return {title: pandas.DataFrame(list(sheet.records), columns=sheet.headers) for title, sheet in sheets.items()}
+
+
+def agreement(rows: Any, coders: Sequence[str] = ()) -> dict[str, Any]:
+    """Krippendorff's alpha and other figures, of the `coders` columns or of a table with one row for each coder."""
+    with memory.holding({"rows": rows}) as named:
+        found = agreement_in(named["rows"], coders)
+    return {name: value for name, value in msgspec.structs.asdict(found).items() if name != "with_model"}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+SUFFIX = " (in memory)"
 _HELD: ContextVar[Mapping[str, Any]] = ContextVar("held")
 
 
@@ -26,8 +27,8 @@ def holding(settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     def named(key: str, value: Any) -> Any:
         is_records = key != "members" and isinstance(value, list) and value and isinstance(value[0], Mapping)
         if is_records or hasattr(value, "columns") or hasattr(value, "logits"):
-            objects[f"{key} (in memory)"] = value
-            return f"{key} (in memory)"
+            objects[key + SUFFIX] = value
+            return key + SUFFIX
         return [named(f"{key} {i}", item) for i, item in enumerate(value)] if isinstance(value, list) else value
 
     token = _HELD.set(objects)

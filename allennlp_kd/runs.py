@@ -37,7 +37,8 @@ REPLACED = ".replaced"
 
 RULES = 3
 """Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts.
-Under 2, a committee's folds never hold out whole targets, and its members read long evidence in one piece."""
+Under 2, a committee's folds never hold out whole targets, its members read long evidence in one piece, and they
+learn the majority of coders' votes."""
 
 UNSEEN = "unseen"
 """Among a run's predictions: the unlabelled rows that a committee's student did not train on."""
@@ -61,6 +62,17 @@ class MemberResult(Struct):
     test: Optional[Scores] = None
 
 
+class Coders(Struct):
+    """Of the `rows` that two or more people labelled. An agreement is how often two labels for one row are the same."""
+
+    rows: int
+    disagreements: int
+    alpha: Optional[float]
+    """Krippendorff's. None where only one label was ever given."""
+    with_each_other: float
+    with_model: Optional[float] = None
+
+
 class Outcome(Struct, kw_only=True, omit_defaults=True):
     """What a run's result and its entry in a chain's summary share. A field with a default is stored only if set."""
 
@@ -78,6 +90,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """Around the headline validation score of a committee, which is out of fold, or of its student, an estimate."""
     agreement: Optional[float] = None
     """Of a student with its committee, on unlabelled rows that it did not train on."""
+    coders: Optional[Coders] = None
 
     @property
     def scores(self) -> dict[str, Scores]:

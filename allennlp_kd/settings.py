@@ -92,8 +92,8 @@ MASKED = Scope("masked views, and swap_names", lambda job: _masks(job) or job.se
 FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for view in _masks(job)))
 GROUP = Scope("Group Learning", lambda job: job.group)
 LEARNERS = Scope(
-    "a student with a teacher, or a group",
-    lambda job: job.taught or (job.group and len(job.settings.views or ()) > 1),
+    "a committee, a student with a teacher, or a group",
+    lambda job: job.taught or job.settings.committee or (job.group and len(job.settings.views or ()) > 1),
     True,
 )
 UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled or job.settings.committee)
@@ -118,7 +118,9 @@ def setting(default: Any, meaning: str, scope: Scope = ALL, may_change: bool = F
 @dataclass(frozen=True)
 class Settings:
     reader: Optional[Registered] = setting(None, "The dataset reader. Null goes by the training file's columns.")
-    train: Text = setting("data/train.csv", "The labelled rows: a file, a folder or a pattern.")
+    train: Optional[Text] = setting(
+        "data/train.csv", "The labelled rows: a file, folder or pattern. `kd-fit` takes null."
+    )
     validation: Optional[Text] = setting(None, "Rows that choose and calibrate. Null holds out a tenth of `train`.")
     test: Optional[Text] = setting(None, "Rows that choose nothing. `split` holds out 15% of `train`.")
     target_validation: Optional[Text] = setting(None, "Labelled validation rows of another domain.")
@@ -130,7 +132,7 @@ class Settings:
     encoding: Optional[Text] = setting(None, "Of the files, if it is not UTF-8, UTF-16 or Windows-1252.")
     labels: Optional[Names] = setting(None, "The labels, in order. Null takes those of the training file.")
     label_names: Optional[NewNames] = setting(None, "Renames the file's labels. Null means not labelled.")
-    coders: Optional[Names] = setting(None, "Columns of one person's labels each. The majority gives the label.")
+    coders: Optional[Names] = setting(None, "Columns of one person's labels each. `kd-fit` learns their votes.")
     split_by: Optional[Text] = setting(None, "A column, such as the author, whose rows stay on one side.", SPLIT)
     scored_labels: Optional[Names] = setting(
         None, "What `f_micro` averages. Null is favor and against, or all.", STANCE
@@ -208,6 +210,11 @@ class Settings:
     def committee(self) -> bool:
         """Whether generation 0 is one."""
         return bool(self.effort or self.members)
+
+    @property
+    def first_file(self) -> str:
+        """The one whose columns tell how all are read."""
+        return str(self.train or self.unlabelled)
 
     def changed(self) -> Iterator[str]:
         """The names of those that differ from their defaults."""

@@ -111,7 +111,7 @@ def entailer(tmp_path_factory):
 @pytest.fixture
 def small_recipes(encoder, entailer, monkeypatch):
     """Every effort's members, with small encoders in place of the hub's."""
-    for table in (recipes.ENGLISH, recipes.OTHER_LANGUAGES):
+    for table in (recipes.ENGLISH, recipes.OTHER_LANGUAGES, recipes.WITHOUT_LABELS):
         for effort, members in table.items():
             small = {"entailment": entailer}
             own = [x if x == "ngrams" else x | {"encoder": small.get(x["type"], encoder)} for x in members]

@@ -32,20 +32,31 @@ class Fit(base.Command, name="kd-fit"):
     def run(self, args: argparse.Namespace) -> None:
         flags = {name: getattr(args, name) for name in ("train", "unlabelled", "test", "effort") if getattr(args, name)}
         changes = settings.parse(args.set) | flags
-        if "train" not in changes:
+        if not (first_file := changes.setdefault("train", None) or changes.get("unlabelled")):
             raise InputError("Name the file of labelled rows, as in: allennlp kd-fit my_rows.csv")
-        plan = preflight.prepare(configs.shipped("training_config") / "fit.jsonnet", changes, "", args.include_package)
-        directory = base.directory_for(changes["train"], args)
+        config, directory = configs.shipped("training_config") / "fit.jsonnet", base.directory_for(first_file, args)
+        plan = preflight.prepare(config, changes, "", args.include_package, runs.rules_of(directory, args.recover))
         chain = Chain(plan, directory, args.generations)
         if args.dry_run:
             overview.describe(plan, chain.check(args.recover))
             return
         summary = chain.run(args.recover, args.force)
         printing.show_committee(summary)
-        printing.show_abstention(runs.result_of(directory / f"gen{summary.best_generation}").abstention)
+        kept = runs.result_of(directory / f"gen{summary.best_generation}")
+        printing.show_further(kept)
+        printing.show_abstention(kept.abstention)
         findings = write_report([directory], directory / "report.html")
-        command = shlex.join(
-            ["allennlp", "kd-predict", str(directory), args.unlabelled or "new_rows.csv", "--output", "labelled.csv"]
+        purpose, command = (
+            "To label rows",
+            ["kd-predict", directory, args.unlabelled or "new_rows.csv", "--output", "labelled.csv"],
         )
-        paragraph = f"{' '.join(findings)} The report is {directory / 'report.html'}. To label rows, run:"
-        print(textwrap.fill(paragraph, 100, break_long_words=False, break_on_hyphens=False), f"  {command}", sep="\n")
+        if not plan.has_labels:
+            purpose, command = (
+                "For the first rows to label",
+                ["kd-review", directory, "--output", "review.xlsx", "--next", 200],
+            )
+        paragraph = f"{' '.join(findings)} The report is {directory / 'report.html'}. {purpose}, run:"
+        print(
+            textwrap.fill(paragraph, 100, break_long_words=False, break_on_hyphens=False),
+        )
+        print(f"  allennlp {shlex.join(map(str, command))}")

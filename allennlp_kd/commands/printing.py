@@ -16,9 +16,21 @@ def show_result(result: Result) -> None:
         print(f"Kept {result.kept_student}, by the {result.select_on} rule.")
     names = dict.fromkeys(name for own in result.scores.values() for name in own)
     show(["", *result.scores], [[name, *(number(own.get(name)) for own in result.scores.values())] for name in names])
+    show_further(result)
     show_abstention(result.abstention)
     if result.teacher_temperature:
         print(f"The teacher's τ was {result.teacher_temperature:.2f}.")
+
+
+def show_further(result: Result) -> None:
+    if result.further:
+        names = [
+            result.task.headline,
+            "accuracy",
+            "ece",
+            *["flips"] * any("flips" in own for own in result.further.values()),
+        ]
+        show(["", *names], [[rows, *(number(own.get(name)) for name in names)] for rows, own in result.further.items()])
 
 
 def show_committee(summary: Summary) -> None:
@@ -27,7 +39,7 @@ def show_committee(summary: Summary) -> None:
         [
             member.name,
             f"{member.weight:.2f}",
-            number(member.validation[headline]),
+            number(member.validation.get(headline)),
             *[number((member.test or {}).get(headline))] * tested,
             f"{member.seconds:.0f} s",
             "",
@@ -35,8 +47,12 @@ def show_committee(summary: Summary) -> None:
         for member in summary.members or ()
     ]
     for entry in summary.generations:
-        name = f"student {entry.generation} (estimated)" if entry.generation else "the committee"
-        scores = [number(own[headline]) for part, own in entry.scores.items() if part in ("validation", "test")]
+        name = (
+            f"student {entry.generation}{' (estimated)' * bool(entry.validation)}"
+            if entry.generation
+            else "the committee"
+        )
+        scores = [number((own or {}).get(headline)) for own in (entry.validation, entry.test)[: 1 + tested]]
         rows.append(
             [name, "", *scores, f"{entry.seconds:.0f} s", "kept" * (entry.generation == summary.best_generation)]
         )

@@ -12,7 +12,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.models.arrays import Arrays
 from allennlp_kd.models.baselines.linear import fit_regression
-from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.runtime.scorer import shares_of
 
 
 def cell_of(row: Row, column: str) -> str:
@@ -67,8 +67,7 @@ class Columns(Arrays, Member):
 
     def fit(self, rows: Sequence[Row]) -> None:
         kinds = [self._kind([cell_of(row, column) for row in rows]) for column in self.columns]
-        gold = gold_of(rows, self.labels).tolist()
-        weights, intercepts = fit_regression(self._features(rows, kinds), gold, len(self.labels), 1.0)
+        weights, intercepts = fit_regression(self._features(rows, kinds), shares_of(rows, self.labels), 1.0)
         self.store(kinds, weights=weights, intercepts=intercepts)
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:

@@ -20,7 +20,7 @@ from allennlp_kd.models.transformer import encoder_inputs, operations_per_piece
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_indexer import PairIndexer
 from allennlp_kd.runtime.probe import Probe, features, unit
-from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.runtime.scorer import shares_of
 
 
 @Member.register("embeddings")
@@ -64,8 +64,8 @@ class Embeddings(Arrays, Member):
         names = sorted({str(row.target).casefold() for row in rows} - {""})
         paired = len(names) > MAX_TARGETS or (not names and any(row.second for row in rows))
         targets, centre = None if paired else names, self._vectors([row.first for row in rows]).mean(axis=0)
-        found, gold = features(self._vectors, rows, targets, centre), gold_of(rows, self.labels).tolist()
-        weights, intercepts = fit_regression(found, gold, len(self.labels), self.strength)
+        found = features(self._vectors, rows, targets, centre)
+        weights, intercepts = fit_regression(found, shares_of(rows, self.labels), self.strength)
         self.store(targets, centre=centre, weights=weights, intercepts=intercepts)
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:

@@ -21,12 +21,11 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference import hardware
 from allennlp_kd.inference.archive import save_tensors
-from allennlp_kd.models.losses import cross_entropy
 from allennlp_kd.models.optimization import FusedAdamW, linear, rate_at_width
 from allennlp_kd.models.student import LabelledBatch, Student, learnt_state
 from allennlp_kd.models.transformer import operations_per_piece
 from allennlp_kd.readers.pair_indexer import PairIndexer
-from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.runtime.scorer import gold_of, shares_of
 
 logger = logging.getLogger(__name__)
 
@@ -115,9 +114,8 @@ class FineTuned(Member):
 
         if isinstance(self.student, Student):
             self.student.prepare(LabelledBatch(tokens(own), gold[own].to(self.device), ()) for own in batches())
-        weights = (len(rows) / len(self.labels) / gold.bincount(minlength=len(self.labels)).clamp(min=1)).to(
-            self.device
-        )
+        shares = torch.tensor(shares_of(rows, self.labels), dtype=torch.float32, device=self.device)
+        weighted = shares * len(rows) / len(self.labels) / shares.sum(0).clamp(min=1)
         parameters = [(name, own) for name, own in self.student.named_parameters() if own.requires_grad]
         optimizer = FusedAdamW(parameters, self.learning_rate, self.head_learning_rate)
         rates = [group["lr"] for group in optimizer.param_groups]
@@ -131,7 +129,7 @@ class FineTuned(Member):
             with hardware.autocast(self.device, precision):
                 output = self.student(tokens=tokens(batch))
             logits = self.as_logits(output["logits"], [rows[i] for i in batch])
-            loss = cross_entropy(logits, gold[batch].to(self.device), weights).mean()
+            loss = -(weighted[batch] * logits.float().log_softmax(-1)).sum(-1).mean()
             (loss + output.get("auxiliary_loss", 0)).backward()
             torch.nn.utils.clip_grad_norm_([own for _, own in parameters], 1)
             optimizer.step()

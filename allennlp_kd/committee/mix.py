@@ -1,7 +1,7 @@
 """How much each member counts. Members' logits are (members, rows, labels), and each row's are out of fold."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 import numpy as np
 from scipy.optimize import minimize
@@ -26,11 +26,14 @@ class Mix(NamedTuple):
         return weighted_sum(members, self.weights, self.biases)
 
 
-def fit_mix(members: np.ndarray, gold: np.ndarray) -> Mix:
-    """The weights, none below 0, and a bias for each label that minimise the penalised log loss."""
+def fit_mix(members: np.ndarray, gold: np.ndarray, shares: Optional[np.ndarray] = None) -> Mix:
+    """The weights, none below 0, and a bias for each label that minimise the penalised log loss.
+
+    Where there are `shares` of votes, the loss is against those.
+    """
     count, _, labels = members.shape
     spreads = centred(members).std(axis=(1, 2)).clip(min=1e-6)
-    scaled, truth = centred(members) / spreads[:, None, None], np.eye(labels)[gold]
+    scaled, truth = centred(members) / spreads[:, None, None], np.eye(labels)[gold] if shares is None else shares
     counts = np.bincount(gold)[gold] ** -RARITY
     counts /= counts.mean()
 
@@ -51,10 +54,11 @@ def cross_fitted(
     gold: np.ndarray,
     folds: Sequence[Fold],
     temperature_of: Callable[[np.ndarray, np.ndarray], float],
+    shares: Optional[np.ndarray] = None,
 ) -> np.ndarray:
     """Calibrated logits for each row, from a mix and a temperature that were fitted without it."""
     logits = np.zeros(members.shape[1:])
     for train, held in folds:
-        mix = fit_mix(members[:, train], gold[train])
+        mix = fit_mix(members[:, train], gold[train], None if shares is None else shares[train])
         logits[held] = mix(members[:, held]) / temperature_of(mix(members[:, train]), gold[train])
     return logits

@@ -18,7 +18,7 @@ import numpy as np
 
 from allennlp_kd.data.bodies import Bodies
 from allennlp_kd.data.cells import tidy
-from allennlp_kd.data.layouts import LABEL_HEADERS, Layout
+from allennlp_kd.data.layouts import LABEL_HEADERS, OF_LABELLING, Layout
 from allennlp_kd.data.prose import normalise
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.wikipedia import Pointer, look_up, pointer
@@ -50,7 +50,7 @@ class ClaimLayout(Layout):
         "evidence_source": ("evidence_source",),
         "claim_entities": ("claim_entities",),
         "evidence_entities": ("evidence_entities",),
-        "set": ("set",),
+        **OF_LABELLING,
     }
 
     bodies: Optional[str] = None

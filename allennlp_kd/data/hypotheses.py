@@ -7,6 +7,7 @@ from allennlp_kd.data.labels import matching_positions
 from allennlp_kd.errors import InputError
 
 STANCE = "The author supports {target}."
+OPPOSITE = "The author is against {target}."
 TOPIC = "This text is about {label}."
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import compress, islice
 from pathlib import Path
-from statistics import multimode
 from typing import Any, ClassVar, Optional
 
 from more_itertools import always_iterable
@@ -18,6 +17,7 @@ from allennlp_kd.data.cells import label_key, tidy
 from allennlp_kd.data.columns import label_advice
 from allennlp_kd.data.parts import files_of, parts_marked, rows_in_part
 from allennlp_kd.data.rows import Row
+from allennlp_kd.data.votes import TIED, labelled_as, leaders
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.tables.headers import Record, header_key, is_blank, origins_of, unique_headers
 from allennlp_kd.tables.reading import read_table
@@ -25,6 +25,12 @@ from allennlp_kd.tables.reading import read_table
 logger = logging.getLogger(__name__)
 
 LABEL_HEADERS = ("label", "stance", "stance 1", "annotation", "gold label", "verdict", "class", "labels", "claim label")
+CHOSEN_BY = "chosen_by"
+OF_LABELLING = {
+    "set": ("set",),
+    "coder": ("coder", "annotator", "rater", "coder id", "annotator id", "rater id", "worker id"),
+    CHOSEN_BY: (CHOSEN_BY,),
+}
 
 
 class OtherLayout(InputError):
@@ -208,16 +214,14 @@ class Layout(ABC):
             if header_key(name) not in present:
                 raise InputError(f"{where}: there is no column {name!r}. {suggestion(name, map(str, record))}")
 
-    @staticmethod
-    def _label(fields: Mapping[str, Any]) -> Optional[str]:
-        return tidy(fields.get("label")).lower() or None
-
     def _renamed(self, cell: Any) -> Any:
         return _new_names(self.label_names).get(label_key(cell), cell) if self.label_names else cell
 
     def _common(self, fields: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
         """The fields of a Row that all layouts fill alike."""
         common: dict[str, Any] = {"id": self._id(fields)}
+        if "coder" in fields or CHOSEN_BY in fields:
+            common |= {"coder": tidy(fields.get("coder")) or None, "chosen": tidy(fields.get(CHOSEN_BY)) == "kd-review"}
         label = self._renamed(fields.get("label"))
         if label is None and not is_blank(fields.get("label")):
             common["withheld"] = f"are labelled {tidy(fields['label'])}"
@@ -229,12 +233,11 @@ class Layout(ABC):
             cells = {name: record[headers[header_key(name)]] for name in named}
             common["cells"] = tuple((name, tidy(cells[name])) for name in self.carried if name in cells)
             common["split_key"] = tidy(cells.get(str(self.split_by))).casefold() or None
-            if votes := [own for name in self.coders if not is_blank(own := self._renamed(cells.get(name)))]:
-                leaders = multimode(map(label_key, votes))
-                label = next(vote for vote in votes if label_key(vote) == leaders[0]) if len(leaders) == 1 else None
-                common["withheld"] = "have a tie of votes" if label is None else None
-        spelling = label if type(label) in (bool, int, float) else tidy(label)
-        return common | {"label": tidy(label).lower() or None, "spelling": spelling}
+            if votes := [(name, own) for name in self.coders if not is_blank(own := self._renamed(cells.get(name)))]:
+                label, *rivals = leaders([own for _, own in votes])
+                label, common["withheld"] = (None, TIED) if rivals else (label, None)
+                common["votes"] = tuple(votes)
+        return common | labelled_as(label)
 
     @staticmethod
     def _id(fields: Mapping[str, Any]) -> Any:

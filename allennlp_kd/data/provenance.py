@@ -23,7 +23,7 @@ def _of_table(origin: Origin, layout: Layout) -> Iterator[str]:
     roles, first = layout.roles_in(origin.first), origin.first
     columns = [f"{role.replace('_', ' ')} from {roles[role]!r}" for role in layout.usual_headers if role in roles]
     if set(map(header_key, layout.coders)) & set(map(header_key, first)):
-        columns.append(f"label by the majority of {len(layout.coders)} coders")
+        columns.append(f"labels from {len(layout.coders)} coders")
     form = f" (sheet {origin.sheet!r})" if origin.sheet else f" ({origin.encoding})" if origin.encoding else ""
     skipped = "".join(f"; {count:,} line(s) {what} skipped" for what, count in origin.skipped.items())
     yield f"Read {origin.file}{form}: {', '.join(columns)}{skipped}"

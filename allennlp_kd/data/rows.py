@@ -35,6 +35,14 @@ class Row:
     """The target's name, by which a model may pick a part of its own. Empty for none; if left out, the group."""
     split_key: Optional[str] = None
     """Rows that share it stay on one side of a split. If left out, rows with the same first text do."""
+    coder: Optional[str] = None
+    """Who gave the label, in a file that has one row for each coder."""
+    votes: tuple[tuple[str, Any], ...] = ()
+    """(coder, label as written), where several people may have labelled the row."""
+    shares: Optional[tuple[float, ...]] = None
+    """Each label's share of the votes, where a model is to learn those in place of the label."""
+    chosen: bool = False
+    """Whether `kd-review` picked the row, which is then no part of a random sample."""
 
     def __post_init__(self) -> None:
         if self.target is None:

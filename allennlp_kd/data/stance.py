@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Optional
 
 from allennlp_kd.data.cells import tidy
 from allennlp_kd.data.columns import prose_column
-from allennlp_kd.data.layouts import LABEL_HEADERS, Layout
+from allennlp_kd.data.layouts import LABEL_HEADERS, OF_LABELLING, Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import header_key
@@ -45,7 +45,7 @@ class StanceLayout(Layout):
         "target": ("target", "target 1", "topic"),
         "label": LABEL_HEADERS,
         "id": ("id", "tweet id", "sentenceHash"),
-        "set": ("set",),
+        **OF_LABELLING,
     }
 
     clean: bool = False

@@ -102,6 +102,8 @@ class Chain:
         if self.plan.is_committee and self._students and not self.plan.wants_student:
             logger.info(
                 "There are no unlabelled rows, so no student is trained. --set keep=student would train one anyway."
+                if self.plan.has_labels
+                else "There are too few rows to teach a student on, so you get the committee."
             )
             self._students = self.generations = 0
         if self.plan.settings.keep == "student" and not self._students:
@@ -117,7 +119,8 @@ class Chain:
         headline = plan.task.headline
         note = "was finished" if finished else f"took {result.seconds:.0f} s"
         rows = "out-of-fold" if plan.is_committee else "estimated" if plan.settings.committee else "validation"
-        logger.info("%s %s: %s %s %.3f", label, note, rows, headline, result.validation[headline])
+        score = f": {rows} {headline} {result.validation[headline]:.3f}" if result.validation else "."
+        logger.info("%s %s%s", label, note, score)
         return result
 
     def _first_teachers(self) -> list[str]:
@@ -143,7 +146,7 @@ class Chain:
             seed = plan.settings.seed + generation * GENERATION_SEED_STEP
             student = plan.vary(teacher=teachers if len(teachers) > 1 else teachers[0], seed=seed)
             student = replace(student, committee_run=self.directory / "gen0") if plan.is_committee else student
-            scores.append(self._train(student, directory / f"gen{generation}").validation[plan.task.headline])
+            scores.append(self._train(student, directory / f"gen{generation}").validation.get(plan.task.headline, 0))
             earlier = teachers if plan.settings.ensemble == "generations" else []
             teachers = [*earlier, str(directory / f"gen{generation}" / runs.ARCHIVE)]
         return max(scores, default=0.0)
@@ -162,7 +165,11 @@ class Chain:
     def _add_linear_baseline(self, data: dict[str, str]) -> None:
         """It matches small encoders on stance, so a report should show it."""
         path, settings = self.directory / runs.LINEAR, self.plan.settings
-        if (self.plan.task.kind == "stance" or settings.committee) and settings.linear_baseline:
+        if (
+            (self.plan.task.kind == "stance" or settings.committee)
+            and settings.linear_baseline
+            and self.plan.has_labels
+        ):
             twin = self.shared.linear_baselines.setdefault(json.dumps([data, settings.scored_labels]), path)
             if not twin.is_file():
                 logger.info("Fitting the linear baseline, for the report.")
@@ -184,7 +191,7 @@ class Chain:
         results = {n: storage.read_json(self.directory / f"gen{n}" / runs.RESULT) for n in numbers}
         entries = [msgspec.convert(result | {"generation": n}, runs.Generation) for n, result in results.items()]
         members = runs.result_of(self.directory / "gen0").members if self.plan.is_committee else None
-        best = max(filter(self._may_be_kept, entries), key=lambda entry: entry.validation[headline])
+        best = max(filter(self._may_be_kept, entries), key=lambda entry: entry.validation.get(headline, 0))
         return runs.Summary(
             runs.FORMAT, type_of(self.plan.settings.method), headline, best.generation, entries, tried, members
         )

@@ -13,7 +13,6 @@ from allennlp.data import DatasetReader, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd import runs
-from allennlp_kd.committee.folds import can_hold_out_targets
 from allennlp_kd.committee.member import Member, Workplace
 from allennlp_kd.committee.mix import cross_fitted, fit_mix
 from allennlp_kd.committee.model import MEMBERS, rows_as_read
@@ -29,7 +28,7 @@ from allennlp_kd.metrics.calibration import ece_curve, fit_temperature, lowest, 
 from allennlp_kd.models.student import learnt_state
 from allennlp_kd.readers.pair_reader import source_of
 from allennlp_kd.runtime.card import row_key
-from allennlp_kd.runtime.scorer import gold_of
+from allennlp_kd.runtime.scorer import gold_of, shares_of
 from allennlp_kd.settings import type_of
 
 logger = logging.getLogger(__name__)
@@ -68,10 +67,6 @@ def unfitted(plan: Plan) -> Classifier:
     return Classifier(model, DatasetReader.from_params(params(config["dataset_reader"])), config)
 
 
-def holds_out_targets(plan: Plan) -> bool:
-    return plan.rules > 2 and can_hold_out_targets(plan.parts["train"], plan.settings.seed)
-
-
 def _as_read(classifier: Classifier, rows: Sequence[Row]) -> list[Row]:
     return rows_as_read(list(map(source_of, classifier.reader.instances(rows))))
 
@@ -88,7 +83,24 @@ def _cross_validated(member: Member, rows: Sequence[Row], workplace: Workplace) 
     return fitted["logits"].numpy(), round(fitted["seconds"], 1)
 
 
+def _speed(classifier: Classifier, rows: Sequence[Row]) -> float:
+    started = time.perf_counter()
+    return len(classifier.logits(rows[:ROWS_TO_TIME])) / (time.perf_counter() - started)
+
+
+def _untrained(plan: Plan, directory: Path) -> runs.Result:
+    """Without labels, the members answer as they were pretrained, and count alike."""
+    classifier, names = unfitted(plan), member_names(plan)
+    classifier.model.moved_to(hardware.choose_device(plan.settings.device)).student.weights.fill_(1 / len(names))
+    classifier.card.scores = {"validation": {}}
+    members = [runs.MemberResult(name, 1 / len(names), 0, {}) for name in names]
+    speed = _speed(classifier, plan.examples)
+    return publish.write_run(plan, directory, classifier, {}, {}, rows_per_second=speed, members=members)
+
+
 def fit_committee(plan: Plan, directory: Path) -> runs.Result:
+    if not plan.has_labels:
+        return _untrained(plan, directory)
     settings, task, labelled = plan.settings, plan.task, plan.parts["train"]
     classifier, device = unfitted(plan), hardware.choose_device(settings.device)
     committee, precision = (
@@ -97,7 +109,7 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
     )
     rows = _as_read(classifier, labelled)
     gold, each, results = gold_of(rows, task.labels), [], []
-    whole_targets = holds_out_targets(plan)
+    whole_targets = plan.holds_out_targets
     hardware.keep_freed_memory()
     for position, (name, member) in enumerate(zip(member_names(plan), committee.members, strict=True)):
         workplace = Workplace(directory / MEMBERS / str(position), settings.seed, precision, name, whole_targets)
@@ -114,14 +126,14 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
         grid = temperature_grid(*settings.temperature_grid)
         return lowest(grid, ece_curve(logits, gold, grid, settings.bins, settings.bin_score))
 
-    members = np.array(each)
-    mix = fit_mix(members, gold)
+    members, shares = np.array(each), shares_of(rows, task.labels)
+    mix = fit_mix(members, gold, shares)
     committee.weights.copy_(torch.from_numpy(mix.weights))
     committee.biases.copy_(torch.from_numpy(mix.biases))
     for result, share in zip(results, mix.shares.tolist(), strict=True):
         result.weight = share
     temperature = temperature_of(mix(members), gold)
-    logits = temperature * cross_fitted(members, gold, workplace.folds(rows, MIX_FOLDS), temperature_of)
+    logits = temperature * cross_fitted(members, gold, workplace.folds(rows, MIX_FOLDS), temperature_of, shares)
     calibrate_at(temperature, classifier, labelled, logits, settings.wanted_accuracy)
     classifier.card.scores = {"validation": classifier.scores(labelled, logits)}
     classifier.card.out_of_fold = dict(zip(map(row_key, labelled), logits.round(4).tolist(), strict=True))
@@ -135,8 +147,7 @@ def fit_committee(plan: Plan, directory: Path) -> runs.Result:
         by_part["test"] = committee.vote.combined(members, tested)
         classifier.card.scores["test"] = classifier.scores(tested, by_part["test"])
 
-    started = time.perf_counter()
-    speed = len(classifier.logits(labelled[:ROWS_TO_TIME])) / (time.perf_counter() - started)
+    speed = _speed(classifier, labelled)
     facts: dict[str, Any] = {"members": results, "interval": task.interval(gold, logits.argmax(axis=1))}
     return publish.write_run(plan, directory, classifier, by_part, {}, rows_per_second=speed, **facts)
 

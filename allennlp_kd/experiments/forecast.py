@@ -14,6 +14,8 @@ from allennlp_kd.models.transformer import operations_per_piece
 CHARACTERS_PER_PIECE = 4.3
 EFFICIENCY = {"cpu": 0.65, "mps": 0.3, "cuda": 0.1}
 """The share of a large matrix product's rate that small models reach. Only the CPU's was measured."""
+MOST_OVER_FP32 = 1.5
+"""A processor's bf16 units speed a large product up far more than they do a small model."""
 OVERHEAD = 20
 """Seconds for each generation, to load, check and report it."""
 
@@ -37,15 +39,18 @@ def _about(seconds: float) -> str:
 
 
 def forecast(plan: Plan, committee: Committee, student: Model, students: int) -> str:
-    settings, labelled = plan.settings, plan.parts["train"]
+    settings, labelled, examples = plan.settings, plan.parts["train"], plan.examples[:2000]
     device = hardware.choose_device(settings.device)
     rate = _operations_per_second(device, hardware.choose_precision(settings.precision, device))
-    lengths = (len(row.first) + len(" ".join(plan.table_reader.shorten(row) or [row.second])) for row in labelled)
-    pieces = sum(min(5 + length / CHARACTERS_PER_PIECE, settings.max_length) for length in lengths) / len(labelled)
+    if device.type == "cpu":
+        rate = min(rate, MOST_OVER_FP32 * _operations_per_second(device, "fp32"))
+    lengths = (len(row.first) + len(" ".join(plan.table_reader.shorten(row) or [row.second])) for row in examples)
+    pieces = sum(min(5 + length / CHARACTERS_PER_PIECE, settings.max_length) for length in lengths) / len(examples)
     tested = sum(len(rows) for name, rows in plan.parts.items() if name not in ("train", "validation"))
     first = sum(member.operations(len(labelled), tested, pieces) for member in committee.members) / rate + OVERHEAD
     names = ", ".join(member_names(plan))
     said = f"A committee of {names} will learn from {len(labelled):,} labelled rows, in {_about(first)}."
+    said = said if labelled else f"A committee of {names} will answer without any training."
     if not students:
         return said
     taught, (reading, learning) = len(plan.pool.taught), operations_per_piece(student)

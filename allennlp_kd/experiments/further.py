@@ -81,7 +81,7 @@ def with_new_names(rows: Sequence[Row], tagger: Tagger) -> list[Row]:
 def _by_target(plan: Plan, rows: Sequence[Row]) -> Iterator[tuple[str, np.ndarray]]:
     known = {str(row.target).casefold() for row in plan.parts["train"]}
     seen = np.array([str(row.target).casefold() in known for row in rows])
-    if plan.uses_target and not seen.all():
+    if plan.uses_target and known and not seen.all():
         yield from ((name, own) for name, own in (("seen", seen), ("unseen", ~seen)) if own.any())
 
 

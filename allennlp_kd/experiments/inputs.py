@@ -9,26 +9,29 @@ from allennlp_kd.data.labels import labels_in
 from allennlp_kd.data.layouts import Layout, OtherLayout
 from allennlp_kd.data.parts import files_of
 from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.data.votes import TIED, labelled_as, leaders
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.readers.pair_reader import read_rows
 from allennlp_kd.settings import Settings
 from allennlp_kd.tables.headers import header_key, origins_of
+from allennlp_kd.training.unlabelled import unlabelled_in
+
+LAYOUTS: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
 
 
-def _reader_for(settings: Settings) -> str:
+def reader_for(settings: Settings) -> str:
     """The first reader that finds its columns in the training file: for a group claims come first."""
-    layouts: dict[str, type[Layout]] = {"stance": StanceLayout, "fever": ClaimLayout}
     errors = []
-    for name in sorted(layouts, key=lambda name: (name == "fever") != bool(settings.views)):
+    for name in sorted(LAYOUTS, key=lambda name: (name == "fever") != bool(settings.views)):
         sources: dict[str, Any] = {"bodies": settings.bodies, "wiki": settings.wiki} if name == "fever" else {}
         try:
-            layout = layouts[name].of(
+            layout = LAYOUTS[name].of(
                 settings.columns, settings.encoding, sheet=settings.sheet, labelled=True, **sources
             )
             if name == "stance":
-                layout = layout.with_prose(layout.first_records(settings.train, "train"), questions=False)
-            next(layout.records(files_of(settings.train, "train")[0]))
+                layout = layout.with_prose(layout.first_records(settings.first_file, "train"), questions=False)
+            next(layout.records(files_of(settings.first_file, "train")[0]))
             return name
         except InputError as error:
             errors.append(error)
@@ -41,7 +44,7 @@ def _with_columns(plan: Plan) -> Plan:
     layout = plan.table_reader.layout
     if not isinstance(layout, StanceLayout):
         return plan
-    better = layout.with_prose(layout.first_records(plan.settings.train, "train"), questions=True).columns[
+    better = layout.with_prose(layout.first_records(plan.settings.first_file, "train"), questions=True).columns[
         len(layout.columns) :
     ]
     return plan.vary(columns=dict(better) | (plan.settings.columns or {})) if better else plan
@@ -57,10 +60,31 @@ def _with_parts(plan: Plan, marked: set[str]) -> Plan:
 
 
 def filled_in(plan: Plan) -> Plan:
-    plan = plan.vary(reader=plan.settings.reader or _reader_for(plan.settings))
+    if not (plan.settings.train or (plan.settings.committee and plan.settings.unlabelled not in (None, "augment"))):
+        raise InputError(
+            "The setting train is null. Name the labelled rows, or give allennlp kd-fit --unlabelled FILE."
+        )
+    plan = plan.vary(reader=plan.settings.reader or reader_for(plan.settings))
     plan = _with_columns(plan) if plan.rules > 1 else plan
     reader, settings = plan.table_reader, plan.settings
-    rows = read_rows(reader.layout, settings.train, "train")
+    rows = (
+        read_rows(reader.layout, settings.train, "train")
+        if settings.train
+        else unlabelled_in(settings.first_file, reader.layout)
+    )
+    if settings.committee and not (
+        settings.labels or (settings.train and any(row.label or row.withheld for row in rows))
+    ):
+        raise InputError(
+            f"{settings.first_file} has no labels to learn from. Label some rows, or name the labels to look for, "
+            "as in --set labels=favor,against,none or --set labels=supports,refutes,nei."
+        )
+    if settings.committee and plan.rules > 2:
+        # A label may occur only among the votes of tied rows.
+        tied = (row for row in rows if row.withheld == TIED)
+        rows = rows + [
+            replace(row, **labelled_as(vote)) for row in tied for vote in leaders([own for _, own in row.votes])
+        ]
     # Under the first rules, 1 and 1.0 were two labels.
     found = settings.labels or labels_in(rows, label_key if plan.rules > 1 else header_key)
     labels = [label.strip().lower() for label in found]
@@ -71,6 +95,6 @@ def filled_in(plan: Plan) -> Plan:
         if label not in labels:
             raise InputError(f"scored_labels has {label!r}, which is not a label. {suggestion(label, labels)}")
     uses_target = any(row.target for row in rows) if reader.task == "stance" else None
-    if plan.rules > 1:
+    if plan.rules > 1 and settings.train:
         plan = _with_parts(plan, {part for origin in origins_of(row.where for row in rows) for part in origin.parts})
     return replace(plan.vary(labels=labels, scored_labels=scored), uses_target=uses_target)

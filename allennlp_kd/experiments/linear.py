@@ -21,7 +21,9 @@ def _fitted(plan: Plan) -> tuple[Linear, np.ndarray, float]:
     """The model, its logits for the validation rows, and its temperature."""
     member, rows = NgramMember(Vocabulary(tokens_to_add={"labels": list(plan.task.labels)})), plan.parts["validation"]
     if plan.settings.committee:
-        logits = member.cross_validate(rows, Workplace(Path(), plan.settings.seed))
+        logits = member.cross_validate(
+            rows, Workplace(Path(), plan.settings.seed, whole_targets=plan.holds_out_targets)
+        )
     else:
         member.fit(plan.parts["train"])
         logits = member.logits(rows)

@@ -10,16 +10,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Optional
 
+import numpy as np
 import torch
 
 from allennlp_kd import runs, storage
+from allennlp_kd.analysis.coders import agreement
 from allennlp_kd.committee.folds import folds_of
 from allennlp_kd.data import leaks
 from allennlp_kd.data.cells import label_key
 from allennlp_kd.data.language import is_english
 from allennlp_kd.data.provenance import WARNING, of_tables, say
 from allennlp_kd.data.rows import Row
-from allennlp_kd.experiments.fit import holds_out_targets
+from allennlp_kd.data.votes import contradictions, vote_counts, with_votes_joined
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.experiments.recipes import MULTILINGUAL
 from allennlp_kd.metrics.scores import spelt_alike
@@ -46,10 +48,11 @@ def _counts(values: Iterable[Optional[str]], most: int = 12) -> str:
 
 def _of_labels(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
     """What may be a slip among the labels of the training file's rows."""
+    first_rows = {row.label: row for row in reversed(given)}
     written, labels = Counter(row.label for row in given if row.label), plan.table_reader.labels
     merged = defaultdict(list)
     for label, count in written.items():
-        row = next(row for row in given if row.label == label)
+        row = first_rows[label]
         merged[labels.resolve(row)].append(label)
         common = [other for other in written if written[other] > 20 * count]
         if "labels" in plan.given or labels.resolve(row) != label:
@@ -66,6 +69,31 @@ def _of_labels(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
             yield f"{WARNING}The labels {listed} are both read as {name!r}. To part them, list both with --set labels."
 
 
+def _of_labelling(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
+    """Of who labelled the rows, and of how they were picked."""
+    labels, train, committee = plan.table_reader.labels, plan.parts["train"], plan.settings.committee
+    voted = [row for row in with_votes_joined(given) if row.votes]
+    counts = np.array([vote_counts(row, labels) for row in voted]).reshape(-1, len(labels.names))
+    if found := agreement(counts):
+        alpha = "not defined" if found.alpha is None else f"{found.alpha:.3f}"
+        yield (
+            f"Coders: they disagree on {found.disagreements:,} of the {found.rows:,} rows that have several votes, and "
+            f"Krippendorff's alpha is {alpha}.{' The model learns the shares of their votes.' * committee}"
+        )
+    if stray := [row for row, own in zip(voted, counts, strict=True) if own.sum() < len(row.votes)]:
+        yield f"{WARNING}{stray[0].where}: a vote for none of the labels is left out, in {len(stray):,} row(s) in all."
+    if clashes := contradictions(row for row in train if not (row.votes or row.evidence_source)):
+        first, *rest = clashes[0]
+        other = next(row for row in rest if row.label != first.label)
+        yield (
+            f"{WARNING}{len(clashes):,} text(s) have contradictory labels, such as {first.label!r} in {first.where} "
+            f"and {other.label!r} in {other.where}. All are learnt. Correct them, or if they are several people's, "
+            "add a column named 'coder'."
+        )
+    if chosen := sum(row.chosen for row in train):
+        yield f"{chosen:,} rows were chosen by kd-review for being hard, so scores on these rows understate the model."
+
+
 def _of_leaks(plan: Plan) -> Iterator[str]:
     train, claims = plan.parts["train"], plan.task.kind == "verification"
     for name, rows in list(plan.parts.items())[1:]:
@@ -78,17 +106,19 @@ def _of_leaks(plan: Plan) -> Iterator[str]:
 
 
 def _of_rows(plan: Plan) -> Iterator[str]:
-    settings, layout, train = plan.settings, plan.table_reader.layout, plan.parts["train"]
+    settings, layout, train = plan.settings, plan.table_reader.layout, plan.examples
     origins = origins_of(row.where for rows in plan.parts.values() for row in rows)
     if settings.committee:
         origins += plan.pool.origins
     elif settings.unlabelled not in (None, "augment"):
         origins += origins_of(row.where for row in unlabelled_in(str(settings.unlabelled), layout))
     yield from of_tables(origins, layout)
-    for name, rows in plan.parts.items():
+    if not plan.has_labels:
+        yield f"There are no labelled rows. The labels to look for: {', '.join(plan.task.labels)}"
+    for name, rows in ((name, rows) for name, rows in plan.parts.items() if rows):
         if settings.committee and name == "validation":
             unseen = ". Targets are many, so each fold holds out whole ones, and the score is for unseen targets."
-            yield "Validation: every training row, out of fold" + unseen * holds_out_targets(plan)
+            yield "Validation: every training row, out of fold" + unseen * plan.holds_out_targets
         else:
             yield f"{name.replace('_', ' ').capitalize()}: {len(rows):,} rows ({_counts(row.label for row in rows)})"
     if plan.uses_target:
@@ -97,8 +127,9 @@ def _of_rows(plan: Plan) -> Iterator[str]:
         left_out = ", ".join(f"{count:,} that {reason}" for reason, count in plan.pool.left_out.items())
         yield f"Unlabelled: {plan.pool.real:,} rows" + f"; left out: {left_out}" * bool(left_out)
     yield from (f"Left out: {line}" for line in plan.parts.left_out)
-    yield from _of_labels(plan, read_rows(layout, settings.train, "train"))
-    yield from _of_leaks(plan)
+    if plan.has_labels:
+        given = read_rows(layout, str(settings.train), "train")
+        yield from (*_of_labels(plan, given), *_of_labelling(plan, given), *_of_leaks(plan))
 
 
 def _misfits(indexer: PairIndexer, texts: Sequence[str]) -> bool:
@@ -112,7 +143,7 @@ def _misfits(indexer: PairIndexer, texts: Sequence[str]) -> bool:
 
 def of_model(plan: Plan, reader: PairReader, model: torch.nn.Module) -> Iterator[str]:
     """How well a model's tokenizers fit the rows, and what became of its heads."""
-    rows = plan.parts["train"][:: len(plan.parts["train"]) // ROWS_TO_MEASURE + 1]
+    rows = plan.examples[:: len(plan.examples) // ROWS_TO_MEASURE + 1]
     if indexer := reader.pair_indexer:
         cut = sum(indexer.is_cut(row.first, " ".join(reader.shorten(row) or [row.second])) for row in rows)
         yield f"{cut / len(rows):.1%} of training rows are cut to max_length, {indexer.max_length} pieces."
@@ -132,4 +163,6 @@ def describe(plan: Plan, of_models: Sequence[str], directory: Optional[Path] = N
     if aloud:
         say(lines)
     if directory:
-        storage.write_json(directory / runs.ROWS, {"format": runs.FORMAT, "lines": lines})
+        storage.write_json(
+            directory / runs.ROWS, {"format": runs.FORMAT, "lines": lines, "started_in": str(Path.cwd())}
+        )

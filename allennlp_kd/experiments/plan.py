@@ -13,9 +13,11 @@ from allennlp.models import Model
 from more_itertools import collapse
 
 from allennlp_kd import runs
+from allennlp_kd.committee.folds import can_hold_out_targets
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.hypotheses import hypotheses_for
 from allennlp_kd.data.labels import STANCE
+from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.experiments import configs
 from allennlp_kd.metrics.scores import Task
@@ -23,7 +25,7 @@ from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.readers.selection import Parts
 from allennlp_kd.settings import Settings, type_of
-from allennlp_kd.training.unlabelled import Pool, UnlabelledRows
+from allennlp_kd.training.unlabelled import FEWEST, Pool, UnlabelledRows
 
 
 def params(config: Mapping[str, Any]) -> Params:
@@ -99,7 +101,7 @@ class Plan:
     def _wire_committee(self, config: dict[str, Any]) -> None:
         """Here and not in Jsonnet, so that it works in configs that were copied before there were committees."""
         for path in ("train_data_path", "validation_data_path"):
-            config[path]["out_of_fold"] = True
+            config[path] |= {"out_of_fold": True} | ({"votes": True} if self.rules > 2 else {})
         config["data_loader"]["unlabelled"] = self._unlabelled
         config["model"]["rows_count_alike"] = True
         config["trainer"] |= {"checkpoint_metric": "last", "select_on": "source"}
@@ -119,8 +121,24 @@ class Plan:
         return UnlabelledRows(**self._unlabelled).pool(self.table_reader, self.parts)
 
     @property
+    def has_labels(self) -> bool:
+        """Only a committee can do without."""
+        return bool(self.parts["train"])
+
+    @property
+    def holds_out_targets(self) -> bool:
+        return self.rules > 2 and can_hold_out_targets(self.parts["train"], self.settings.seed)
+
+    @property
+    def examples(self) -> list[Row]:
+        """Rows like those that the model is for."""
+        return self.parts["train"] or self.pool.reserved + self.pool.taught
+
+    @property
     def wants_student(self) -> bool:
         """Whether a committee has anything to teach on, or is asked to teach all the same."""
+        if not self.has_labels:
+            return self.pool.real >= FEWEST
         return bool(self.pool.real or self.settings.keep == "student" or self.settings.unlabelled == "augment")
 
     @property

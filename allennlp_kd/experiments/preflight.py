@@ -137,6 +137,8 @@ def prepare(
     )
     plan.table_reader.check_training_rows(plan.parts["train"])
     metric_name(settings.checkpoint_metric, plan.task)
+    if settings.wanted_accuracy and not plan.has_labels:
+        raise InputError("The setting wanted_accuracy needs labelled rows. Give some, or leave it out.")
     if settings.committee and settings.teacher:
         refuse_idle(["teacher"])
     plan = recipes.settled(plan)

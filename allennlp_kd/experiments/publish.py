@@ -12,8 +12,10 @@ from allennlp.data import DatasetReader
 from allennlp.models import Model
 
 from allennlp_kd import runs, storage
+from allennlp_kd.analysis.coders import agreement
 from allennlp_kd.data.labels import spellings_in
 from allennlp_kd.data.rows import Row
+from allennlp_kd.data.votes import vote_counts
 from allennlp_kd.experiments import linear
 from allennlp_kd.experiments.further import further_scores
 from allennlp_kd.experiments.plan import Plan, params
@@ -22,7 +24,7 @@ from allennlp_kd.inference.calibrate import calibrate
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.scores import spelt_alike
 from allennlp_kd.models.calibrated import CalibratedModel
-from allennlp_kd.runtime.card import Card, Recipe
+from allennlp_kd.runtime.card import SHORT_KEY, Card, Recipe, row_key
 
 STUDENTS = "students"
 """The folder of a group's run that holds the students that were not kept, for use as teachers."""
@@ -53,13 +55,14 @@ def card_for(plan: Plan, view: str = "lexical") -> Card:
     return Card(
         labels,
         view=view,
-        targets=sorted(set(spelt_alike([row.target for row in train])) - {""}),
+        targets=sorted(set(spelt_alike([row.target for row in plan.examples])) - {""}),
         training_rows={label: counts[label] for label in labels},
         settings=msgspec.convert(vars(settings), Recipe),
         saw_held_out_text=bool(
             settings.unlabelled and settings.unlabelled_held_out and (plan.teachers or plan.is_group)
         ),
         spellings=spellings_in(train) if settings.committee else {},
+        training_keys=[] if plan.is_committee else sorted({row_key(row)[:SHORT_KEY] for row in train}),
     )
 
 
@@ -166,10 +169,13 @@ def write_run(
     """
     logits = logits | _score_other_parts(plan, classifier)
     facts["further"] = further_scores(plan, classifier, logits)
+    if plan.is_committee and plan.has_labels:
+        counts = np.array([vote_counts(row, plan.table_reader.labels) for row in plan.parts["train"]])
+        facts["coders"] = agreement(counts, logits["validation"].argmax(axis=1))
     for part, own in logits.items():
         _write_predictions(runs.predictions_path(directory, part), classifier, plan.parts[part], own)
-    classifier.save(directory / runs.ARCHIVE, plan.parts["validation"])
-    teacher = storage.read_json(directory / runs.TEACHER) if plan.teachers else {}
+    classifier.save(directory / runs.ARCHIVE, plan.parts["validation"] or plan.examples)
+    teacher = storage.read_json(directory / runs.TEACHER) if plan.teachers and plan.has_labels else {}
     scores = {part: dict(own) for part, own in classifier.card.scores.items()}
     for part, error in teacher.get("ece", {}).items():
         scores[part]["teacher_ece"] = error

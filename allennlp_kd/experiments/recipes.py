@@ -7,6 +7,7 @@ from typing import Any
 from allennlp.models import Model
 
 from allennlp_kd.committee.member import Member
+from allennlp_kd.data.hypotheses import OPPOSITE, STANCE, hypotheses_for
 from allennlp_kd.data.labels import matching_positions
 from allennlp_kd.data.language import is_english
 from allennlp_kd.data.sampling import split_key
@@ -17,6 +18,7 @@ from allennlp_kd.models.baselines.linear import MAX_TARGETS
 from allennlp_kd.models.optimization import rate_at_width
 from allennlp_kd.readers import pretrained, word_vectors
 from allennlp_kd.settings import DEFAULTS, type_of
+from allennlp_kd.training.unlabelled import FEWEST
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +36,7 @@ ENGLISH: dict[str, list[Any]] = {
     "standard": ["ngrams", _E5, _XSMALL],
     "best": ["ngrams", _E5, _MPNET, _XSMALL, _BASE],
 }
+WITHOUT_LABELS: dict[str, list[Any]] = {"quick": [_XSMALL], "standard": [_XSMALL, _BASE], "best": [_XSMALL, _BASE]}
 OTHER_LANGUAGES: dict[str, list[Any]] = {
     "quick": ["ngrams", _ANY_VECTORS],
     "standard": ["ngrams", _ANY_VECTORS, _ANY_ENTAILMENT],
@@ -100,6 +103,23 @@ def _with_student(plan: Plan) -> Plan:
     return plan.vary(student="entailment_pair", frozen_layers=frozen)
 
 
+def _without_labels(plan: Plan, english: bool) -> Plan:
+    """Only entailment members can answer untrained, and no ECE can choose the student's τ."""
+    settings = plan.settings
+    if not plan.examples:
+        raise InputError(
+            f"{settings.first_file} has no row with a text that is not also a test row. Name another file."
+        )
+    members = settings.members or (WITHOUT_LABELS[str(settings.effort)] if english else [_ANY_ENTAILMENT])
+    if other := next((name for name in map(type_of, members) if name != "entailment"), None):
+        raise InputError(f"The member {other} needs labelled rows. Give some, or leave the setting members out.")
+    if settings.keep == "student" and not plan.wants_student:
+        raise InputError(f"Without labels, a student needs {FEWEST} or more unlike rows. Give more, or leave keep out.")
+    if plan.task.kind == "stance" and hypotheses_for(plan.task.labels, settings.hypothesis) == [STANCE]:
+        members = [{"opposite": OPPOSITE} | member_config(member) for member in members]
+    return plan.vary(members=members, method="kd1" if plan.wants_student else settings.method)
+
+
 def settled(plan: Plan) -> Plan:
     """The plan with a value for each setting that is left to the data."""
     settings, rows = plan.settings, len(plan.parts["train"])
@@ -107,12 +127,15 @@ def settled(plan: Plan) -> Plan:
         if settings.views or (settings.members and "effort" in plan.given):
             raise InputError("The setting members would replace the views or the effort that is given. Leave one out.")
         _check_counts(plan)
-        english = is_english([row.first for row in plan.parts["train"]])
+        english = is_english([row.first for row in plan.examples])
         if not english:
             logger.info("The text does not look like English, so multilingual encoders are used where none is named.")
             is_default = settings.encoder == _XSMALL["encoder"] and "encoder" not in plan.given
             plan = plan.vary(encoder=MULTILINGUAL) if is_default and plan.wants_student else plan
-        plan = plan.vary(members=settings.members or (ENGLISH if english else OTHER_LANGUAGES)[str(settings.effort)])
+        plan = plan if plan.has_labels else _without_labels(plan, english)
+        plan = plan.vary(
+            members=plan.settings.members or (ENGLISH if english else OTHER_LANGUAGES)[str(settings.effort)]
+        )
         if not plan.wants_student:
             return plan
         plan, rows = _with_student(plan), rows + len(plan.pool.taught)

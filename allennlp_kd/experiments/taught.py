@@ -31,9 +31,17 @@ def calibrate_by_committee(plan: Plan, student: Classifier) -> tuple[np.ndarray,
     run = Path(str(plan.committee_run))
     committee, rows = Classifier.load(run, plan.settings.device), plan.pool.reserved
     theirs, their_temperature = committee.logits(rows), committee.temperature
+    random_rows = committee.card.random_rows
     del committee
     started, ours = time.perf_counter(), student.logits(rows)
-    speed = len(rows) / (time.perf_counter() - started)
+    facts: dict[str, Any] = {
+        "rows_per_second": len(rows) / (time.perf_counter() - started),
+        "agreement": float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1))),
+        "made_rows": plan.pool.real < len(rows),
+    }
+    if not plan.has_labels:
+        student.card.scores = {"validation": {}}
+        return ours, facts
 
     gold = drawn_labels(probabilities_at(theirs, their_temperature), COPIES)
     temperature = fit_temperature(np.tile(ours, (COPIES, 1)), gold.ravel())
@@ -42,6 +50,7 @@ def calibrate_by_committee(plan: Plan, student: Classifier) -> tuple[np.ndarray,
     labels = gold[np.random.default_rng(0).integers(COPIES, size=count), np.arange(count)]
     known = [replace(row, label=student.labels[label]) for row, label in zip(rows, labels, strict=False)]
     calibrate_at(temperature, student, known, ours[:count], plan.settings.wanted_accuracy)
+    student.card.random_rows = random_rows
 
     def expected(logits: np.ndarray, temperature: float) -> runs.Scores:
         groups = [row.group for row in rows] * COPIES
@@ -59,10 +68,7 @@ def calibrate_by_committee(plan: Plan, student: Classifier) -> tuple[np.ndarray,
         loss = other[plan.task.headline] - expected(logits, 1)[plan.task.headline]
         return share, threshold, result.validation[plan.task.headline] - loss
 
-    return ours, {
+    return ours, facts | {
         "cascade": list(map(cascade, CASCADE_SHARES)),
         "interval": np.clip(np.add(result.interval or (0, 1), gains[plan.task.headline]), 0, 1).tolist(),
-        "agreement": float(np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1))),
-        "made_rows": plan.pool.real < len(rows),
-        "rows_per_second": speed,
     }

@@ -6,6 +6,7 @@ import shlex
 from allennlp_kd.data.hypotheses import as_given
 from allennlp_kd.inference.export import code, score_table
 from allennlp_kd.runtime import parts
+from allennlp_kd.runtime.card import UNCALIBRATED
 from allennlp_kd.runtime.exported import ExportedCard
 
 REQUIREMENTS = """\
@@ -69,7 +70,7 @@ def _usage(card: ExportedCard) -> list[str]:
     steps += ["cleans tweets"] * bool(card.stance_layout and card.stance_layout.clean)
     steps += [f"keeps the {card.evidence_sentences} sentences nearest the claim"] * bool(card.evidence_sentences)
     return [
-        "The graph gives calibrated probabilities, and needs only `onnxruntime` and `tokenizers`. In this folder:",
+        "The graph gives the probabilities, and needs only `onnxruntime` and `tokenizers`. In this folder:",
         f"```python\n{shown}\n```",
         f"Word the pair as it is worded here. `kd-run` does that, and first {' and '.join(steps)}.",
     ]
@@ -78,7 +79,8 @@ def _usage(card: ExportedCard) -> list[str]:
 def readme(card: ExportedCard, name: str, note: str) -> str:
     folder = shlex.quote(" ".join(name.replace("`", "'").split()))
     blocks = [
-        f"# A calibrated {'claim' if card.claim_layout else 'text'} classifier",
+        f"# A {'calibrated ' * card.is_calibrated}{'claim' if card.claim_layout else 'text'} classifier",
+        *[UNCALIBRATED] * (not card.is_calibrated),
         f"Trained with allennlp_kd {card.version} on {sum(card.training_rows.values()):,} labelled rows. {note} "
         f"Labels: {', '.join(map(code, card.labels))}."
         + (f" Targets: {', '.join(map(code, card.targets[:50]))}." if card.targets else ""),

@@ -47,8 +47,11 @@ def calibrate_at(
     classifier.model.temperature.fill_(temperature)
     probabilities = probabilities_at(logits, classifier.temperature)
     known = slice(None, None, len(rows) // (KNOWN_ROWS + 1) + 1)
-    card, targets = classifier.card, [row.group for row in rows[known]]
-    card.known_rows = KnownRows(targets, gold[known].tolist(), probabilities[known].round(4).tolist())
+    card, everyone = classifier.card, np.arange(len(rows))[known]
+    card.known_rows, card.random_rows = (
+        KnownRows([rows[i].group for i in own], gold[own].tolist(), probabilities[own].round(4).tolist())
+        for own in (everyone, everyone[[not row.chosen for row in rows[known]]])
+    )
     card.priors, card.abstention = reflected_priors(probabilities, gold).tolist(), None
     if wanted_accuracy:
         confidence = probabilities.max(axis=1)

@@ -17,6 +17,7 @@ from allennlp_kd.models.blend import Blend
 from allennlp_kd.models.checkpoints import output_layer
 from allennlp_kd.models.transformer import TransformerPair
 from allennlp_kd.readers import pretrained
+from allennlp_kd.runtime.card import UNCALIBRATED
 
 
 def _notes(classifier: Classifier) -> list[str]:
@@ -66,7 +67,7 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
     return "\n\n".join(
         [
             "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
-            f"# A calibrated {classifier.reader.task} classifier",
+            f"# A {'calibrated ' * card.is_calibrated}{classifier.reader.task} classifier",
             f"Trained from {code(card.settings and card.settings.encoder)} with allennlp_kd {card.version}, on "
             f"{sum(card.training_rows.values()):,} rows. Labels: {', '.join(map(code, classifier.labels))}."
             + (f" Targets: {', '.join(map(code, card.targets[:50]))}." if card.targets else ""),
@@ -80,7 +81,9 @@ def _model_card(classifier: Classifier, scores: dict[str, dict[str, float]], tem
             score_table(scores),
             f"The temperature, {temperature:.3f}, is folded into the head, so the softmax gives calibrated "
             "probabilities. It was fitted on the validation or calibration rows, whose ECE is therefore "
-            "optimistic, and it may not hold in another domain.",
+            "optimistic, and it may not hold in another domain."
+            if card.is_calibrated
+            else UNCALIBRATED,
         ]
     )
 
@@ -108,7 +111,7 @@ def export(archive: str, folder: Path) -> list[str]:
     if isinstance(student, Blend):
         student, temperature = student.encoder, card.encoder_temperature or float(student.temperatures[0])
     indexer = classifier.reader.pair_indexer
-    if card.out_of_fold:
+    if hasattr(student, "members"):
         raise InputError(
             f"{archive} holds a committee, which transformers cannot run. Export its student, which kd-fit trains "
             "if it is given --unlabelled FILE or --set keep=student, or add --format onnx."

@@ -118,7 +118,7 @@ class CalibratedModel(Model):
         outputs = self._outputs(tokens, metadata)
         logits = _stack(outputs)
         if self.training and label is not None:
-            parts = self.losses(logits, label, teacher_logits)
+            parts = self.losses(logits, _with_votes_drawn(label, metadata), teacher_logits)
             if auxiliary := [output["auxiliary_loss"] for output in outputs if "auxiliary_loss" in output]:
                 parts["auxiliary_loss"] = torch.stack(auxiliary).sum()
                 parts["loss"] = parts["loss"] + parts["auxiliary_loss"]
@@ -156,6 +156,15 @@ class CalibratedModel(Model):
             return parts | (self._evaluation_scores() if self._evaluated else {}) | self._announced
         finally:
             self._loss_sums, self._batches_summed, self._evaluated, self._announced = {}, 0, [], {}
+
+
+def _with_votes_drawn(label: torch.Tensor, sources: Sequence[Source]) -> torch.Tensor:
+    """A row that has shares of votes gets one of its votes at each step, and so learns those shares."""
+    shares = {position: source.row.shares for position, source in enumerate(sources) if source.row.shares}
+    if shares:
+        label = label.clone()
+        label[list(shares)] = torch.tensor(list(shares.values())).multinomial(1)[:, 0].to(label.device)
+    return label
 
 
 def _stack(outputs: Sequence[dict[str, torch.Tensor]]) -> torch.Tensor:

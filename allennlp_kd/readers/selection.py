@@ -11,6 +11,7 @@ from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.leaks import with_split_keys
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out, sample
+from allennlp_kd.data.votes import with_shares, with_votes_joined
 from allennlp_kd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,7 @@ class Parts(dict[str, list[Row]]):
 class Selection:
     """A `validation` of None is split off the training file. So is a `test` of "split"; None skips it."""
 
-    train: str
+    train: Optional[str]
     validation: Optional[str]
     test: Optional[str]
     max_instances: Optional[int] = None
@@ -63,13 +64,40 @@ class Selection:
     """Whether near-equal texts, and claims that share evidence, stay on one side of a split as equal texts do."""
     out_of_fold: bool = False
     """For a committee: every labelled row trains and, out of fold, validates. Rows without a label are passed over."""
+    votes: bool = False
+    """Whether coders' rows are joined, and a row keeps the shares of its votes, tied or not."""
 
     def parts(self, read: Callable[[str, Optional[str]], list[Row]], labels: LabelSet, claims: bool = False) -> Parts:
         """Each part's rows, with their labels resolved. `read(path, part)` gives a file's rows."""
-        parts, given = Parts(), read(self.train, "train")
-        train = parts.resolved(
-            [row for row in given if row.label or row.withheld] if self.out_of_fold else given, labels, self.train
-        )
+        parts = Parts()
+
+        def rows_of(path: str, part: str) -> list[Row]:
+            rows = read(path, part)
+            return [with_shares(row, labels) for row in with_votes_joined(rows)] if self.votes else rows
+
+        given = rows_of(self.train, "train") if self.train else []
+        given = [row for row in given if row.label or row.withheld] if self.out_of_fold else given
+        train, held_out = self._training(given, rows_of, labels, claims, parts) if given else ([], {})
+        if self.out_of_fold:
+            held_out["validation"] = train
+
+        for name, path, size in (
+            ("validation", self.validation, self.max_validation_instances),
+            ("test", self.test, self.max_test_instances),
+            ("target_validation", self.target_validation, self.max_validation_instances),
+            ("target_test", self.target_test, self.max_test_instances),
+        ):
+            if name not in held_out and path is not None:
+                held_out[name] = parts.resolved(rows_of(path, name.removeprefix("target_")), labels, path)
+            if name in held_out:
+                parts.add(name, held_out[name], sample(held_out[name], size, self.seed))
+        return parts
+
+    def _training(
+        self, given: list[Row], read: Callable[[str, str], list[Row]], labels: LabelSet, claims: bool, parts: Parts
+    ) -> tuple[list[Row], dict[str, list[Row]]]:
+        """Adds the training rows to `parts`. Returns them, and the parts that were split off."""
+        train = parts.resolved(given, labels, str(self.train))
         held_out: dict[str, list[Row]] = {}
         if self.out_of_fold and self.validation not in (None, "split"):
             train += parts.resolved(read(str(self.validation), "validation"), labels, str(self.validation))
@@ -84,20 +112,7 @@ class Selection:
         self._require_every_label(train, labels, f"{self.train} has no training row")
         parts.add("train", train, sample(train, self.max_instances, self.seed, self.balance))
         self._require_every_label(parts["train"], labels, f"max_instances={self.max_instances} leaves no row")
-        if self.out_of_fold:
-            held_out["validation"] = parts["train"]
-
-        for name, path, size in (
-            ("validation", self.validation, self.max_validation_instances),
-            ("test", self.test, self.max_test_instances),
-            ("target_validation", self.target_validation, self.max_validation_instances),
-            ("target_test", self.target_test, self.max_test_instances),
-        ):
-            if name not in held_out and path is not None:
-                held_out[name] = parts.resolved(read(path, name.removeprefix("target_")), labels, path)
-            if name in held_out:
-                parts.add(name, held_out[name], sample(held_out[name], size, self.seed))
-        return parts
+        return parts["train"], held_out
 
     def _split(self, rows: list[Row], share: float, part: str) -> tuple[list[Row], list[Row]]:
         kept, held = hold_out(rows, share, self.seed)

@@ -63,6 +63,31 @@ def headline_scores(data: DataSet, replicate: Replicate) -> Table:
     return Table("headline", "Expected scores", headers, rows, note, text_columns=2)
 
 
+def coders(replicate: Replicate) -> Table:
+    headers = [
+        "rows with several votes",
+        "of them disputed",
+        "Krippendorff's alpha",
+        "coder with coder",
+        "committee with coder",
+    ]
+    rows = []
+    if found := replicate.generations[0].result.coders:
+        alpha = "-" if found.alpha is None else f"{found.alpha:.3f}"
+        rows = [
+            [
+                f"{found.rows:,}",
+                f"{found.disagreements:,}",
+                alpha,
+                *map(_points, (found.with_each_other, found.with_model or 0)),
+            ]
+        ]
+    note = (
+        "The last two say how often two labels for one row are the same, in percent. The committee's are out of fold."
+    )
+    return Table("coders", "Coders", headers, rows, note, text_columns=0)
+
+
 def students(replicate: Replicate) -> Table:
     rows = [
         [
@@ -110,6 +135,11 @@ def finding(data: DataSet, replicate: Replicate) -> str:
         f"{'student' if replicate.best else 'committee'} to score {_points(result.validation[metric])} "
         f"(95% interval {_range(result.interval)}) in {metric}, {data.task.definition}."
     ]
+    if (coders := committee.coders) and coders.with_model is not None:
+        sentences.append(
+            f"Two coders agree on {coders.with_each_other:.0%} of rows, and the committee agrees with one coder on "
+            f"{coders.with_model:.0%}."
+        )
     if replicate.best:
         unseen, speed = "made-up" if result.made_rows else "unseen", result.rows_per_second / committee.rows_per_second
         sentences.append(
@@ -129,3 +159,14 @@ def finding(data: DataSet, replicate: Replicate) -> str:
             f"{'beyond' if gain.p < LEVEL else 'within'} noise (p = {gain.p:.3f})."
         )
     return " ".join(sentences)
+
+
+def finding_without_labels(replicate: Replicate) -> str:
+    result, name = replicate.kept.result, "student" if replicate.best else "committee"
+    said = f"The {name} has had no labels, so its scores are unknown and its probabilities are uncalibrated."
+    if result.test:
+        score, interval = _points(result.test[result.task.headline]), _range(_test_interval(replicate.kept))
+        said += f" Only the test rows give a score: {score} ({interval}) in {result.task.headline}."
+    if result.task.kind == "stance":
+        said += " For stance, such a model is a way to start labelling, and no result to publish."
+    return said

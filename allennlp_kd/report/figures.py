@@ -36,13 +36,18 @@ class Figure:
 
 
 @contextmanager
-def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
+def canvas_of(size: tuple[float, float]) -> Iterator[Any]:
     import matplotlib
     import matplotlib.figure
 
     with matplotlib.rc_context(STYLE | {"axes.prop_cycle": f"cycler(color={COLOURS})"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = matplotlib.figure.Figure(figsize=size, layout="constrained")
+        yield matplotlib.figure.Figure(figsize=size, layout="constrained")
+
+
+@contextmanager
+def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
+    with canvas_of(size) as canvas:
         yield canvas
         svg = io.StringIO()
         canvas.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

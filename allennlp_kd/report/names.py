@@ -27,7 +27,7 @@ def _source_name(path: str) -> str:
 
 def data_name(settings: Settings) -> str:
     other = settings.target_test or settings.target_validation
-    return _source_name(settings.train) + (f" → {_source_name(other)}" if other else "")
+    return _source_name(settings.first_file) + (f" → {_source_name(other)}" if other else "")
 
 
 def method_name(settings: Settings, has_students: bool) -> str:

@@ -87,6 +87,7 @@ def _sections(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]
         of_committee = [
             committee.headline_scores(data, replicate),
             committee.members(data, replicate),
+            committee.coders(replicate),
             committee.students(replicate),
         ]
     sections = [
@@ -161,9 +162,14 @@ def write_report(directories: Sequence[Path], output: Path) -> list[str]:
     folder, chapters = output.with_name(f"{output.stem}_files"), {}
     findings: list[str] = []
     for data in data_sets:
-        comparisons = [comparison for method in data.methods if (comparison := compare(data, method))]
-        findings += _findings(data, comparisons)
-        chapters[data.name] = _sections(data, comparisons)
+        if (first := data.methods[0].first).kept.result.validation:
+            comparisons = [comparison for method in data.methods if (comparison := compare(data, method))]
+            findings += _findings(data, comparisons)
+            chapters[data.name] = _sections(data, comparisons)
+        else:
+            findings.append(committee.finding_without_labels(first))
+            tables = [committee.students(first), score_tables.further(data)]
+            chapters[data.name] = [Section("Rows", tables, lines=first.overview)]
         _write_files(
             chapters[data.name], folder, re.sub(r"\W+", "_", data.name.lower().replace("→", "to")).strip("_") + "_"
         )

@@ -15,13 +15,13 @@ import numpy as np
 from more_itertools import chunked
 from tqdm import tqdm
 
+from allennlp_kd import memory
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.metrics import class_mix
 from allennlp_kd.metrics.calibration import probabilities_at
-from allennlp_kd.metrics.scores import spelt_alike
 from allennlp_kd.runtime.journal import Journal
 from allennlp_kd.runtime.model import ROWS_AT_ONCE, TrainedModel
 from allennlp_kd.tables.files import tables_at
@@ -33,8 +33,6 @@ Records = Iterable[tuple[dict[str, Any], Row]]
 Priors = Optional[str | Mapping[str, float]]
 Chunk = list[tuple[dict[str, Any], Row]]
 ESTIMATE = "estimate"
-OWN_ROWS = 20
-"""A target's shares are corrected by its own known rows if it has this many of every label, else by all."""
 
 
 def with_targets(read: Callable[[Layout], Records], layout: Layout, targets: Sequence[str]) -> Records:
@@ -81,10 +79,10 @@ class Predictions:
     All are read before any is scored, which finds bad input before the long work. Meanwhile they wait on disk.
     """
 
-    def __init__(
-        self, model: TrainedModel, records: Records, priors: Priors = None, journal: Optional[Journal] = None
-    ) -> None:
-        self._given, self.model, self.journal = _given_priors(priors, model), model, journal or Journal(model)
+    def __init__(self, model: TrainedModel, records: Records, priors: Priors = None) -> None:
+        if priors is not None and len(priors):
+            model.require_calibration("Priors")
+        self._given, self.model, self.journal = _given_priors(priors, model), model, Journal(model)
         self._spool, self._chunks, self._count = tempfile.TemporaryFile(), 0, 0  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._headers: set[str] = set()
@@ -159,46 +157,12 @@ class Predictions:
             wanted = (name for name in headers if name != "evidence_used" or name in prediction)
             yield record | {headers[name]: prediction.get(name) for name in wanted}
 
-    def shares(self) -> Iterator[dict[str, Any]]:
-        labels, known = self.model.spelt_labels, self.model.card.known_rows
-        gold, probabilities = np.array(known.gold), np.array(known.probabilities)
-        scored = [
-            (row.group, p)
-            for chunk, own, _ in self.scored()
-            for (_, row), p in zip(chunk, own, strict=True)
-            if row.first
-        ]
-        spelt, everything = (
-            np.array(spelt_alike([group for group, _ in scored]), object),
-            np.array([p for _, p in scored]),
-        )
-        for target in dict.fromkeys(spelt):
-            own = np.array([(other or "").casefold() == target.casefold() for other in known.targets])
-            used = own if np.bincount(gold[own], minlength=len(labels)).min() >= OWN_ROWS else slice(None)
-            rows = everything[spelt == target]
-            found = class_mix.shares(rows, probabilities[used], gold[used])
-            if used is own and not found.supported:
-                found = class_mix.shares(rows, probabilities, gold)
-            if not found.supported:
-                logger.warning(
-                    "The shares%s are counted and not corrected: the rows are too few, or the model too weak, to tell "
-                    "how it errs. Run allennlp kd-calibrate on more labelled rows, or predict more rows.",
-                    f" of {target!r}" if target else "",
-                )
-            for i, label in enumerate(labels):
-                values = {name: float(getattr(found, name)[i]) for name in ("counted", "corrected", "low", "high")}
-                at_zero = (
-                    "corrected to 0, the lowest possible" if values["corrected"] < 5e-4 < values["counted"] else ""
-                )
-                note = at_zero if found.supported else "not corrected"
-                yield {"target": target or None, "label": label, "rows": len(rows), **values, "note": note}
-
 
 def records_at(path: Path, layout: Layout, targets: Sequence[str]) -> tuple[Records, Layout]:
     """The records of a file, folder or pattern to predict, and the layout that reads them."""
     layout = replace(layout, allow_blank=True)
     # A pipe can be read only once.
-    if isinstance(layout, StanceLayout) and tables_at(path)[0].is_file():
+    if isinstance(layout, StanceLayout) and (memory.held(path) is not None or tables_at(path)[0].is_file()):
         wants_question = layout.needs_target and not targets
         first = layout.first_records(path, None)
         layout = layout.with_prose(first, questions=wants_question and "target" not in layout.roles_in(first[0]))

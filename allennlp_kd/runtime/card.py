@@ -10,6 +10,8 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.runs import Abstention, Scores
 
 CARD_FORMAT = 1
+SHORT_KEY = 10
+UNCALIBRATED = "This model has had no labels: its scores are unknown, and its probabilities are uncalibrated."
 
 
 class KnownRows(Struct):
@@ -53,6 +55,15 @@ class Card(Struct):
     """How predictions give each label, where that is not by its lower-case name."""
     out_of_fold: dict[str, list[float]] = {}
     """A committee's logits for its training rows, by `row_key`, from members that had not seen them."""
+    training_keys: list[str] = []
+    """The `row_key` of each labelled row that any other model learnt from, cut to `SHORT_KEY` characters."""
+    random_rows: Optional[KnownRows] = None
+    """Known rows whose labels the user gave, without those that `kd-review` chose. A student has its committee's."""
+
+    @property
+    def is_calibrated(self) -> bool:
+        """False for a model that has had no labels."""
+        return bool(self.known_rows.gold)
 
 
 def row_key(row: Row) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Optional
 
 from allennlp_kd.data import provenance
+from allennlp_kd.data.layouts import Layout
 from allennlp_kd.runtime import bulk
-from allennlp_kd.runtime.journal import Journal
 from allennlp_kd.runtime.model import TrainedModel
 from allennlp_kd.tables.writing import Style, shared_types, write_table
 
@@ -19,11 +19,11 @@ class Options:
     encoding: Optional[str] = None
     sheet: Optional[str] = None
 
-    def read(self, model: TrainedModel, file: Path, journal: Optional[Journal] = None) -> bulk.Predictions:
+    def read(self, model: TrainedModel, file: Path, layout: Optional[Layout] = None) -> bulk.Predictions:
         """Says what was read."""
-        layout = replace(model.layout, encoding=self.encoding, sheet=self.sheet)
+        layout = replace(layout or model.layout, encoding=self.encoding, sheet=self.sheet)
         records, layout = bulk.records_at(file, layout, self.targets)
-        predictions = bulk.Predictions(model, records, self.priors, journal)
+        predictions = bulk.Predictions(model, records, self.priors)
         provenance.say([*provenance.of_tables(predictions.origins, layout), f"Rows: {len(predictions):,}"])
         return predictions
 

@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,13 @@ from typing import Optional
 
 from allennlp_kd import __version__, runs, storage
 from allennlp_kd.errors import InputError
+from allennlp_kd.runtime.card import UNCALIBRATED
 from allennlp_kd.runtime.cascade import Cascade
 from allennlp_kd.runtime.exported import COMMITTEE, Exported, is_export
 from allennlp_kd.runtime.interface import Model
 from allennlp_kd.runtime.model import TrainedModel
+
+logger = logging.getLogger(__name__)
 
 Opener = Callable[[str, str, str], TrainedModel]
 """Loads an archive, given the device and the precision."""
@@ -88,8 +92,11 @@ class ModelSource:
         if not 0 <= self.cascade <= 1:
             raise InputError(f"--cascade is {self.cascade:g}, and must be a share from 0 to 1, such as 0.2.")
         model = self._one(self.path, threads)
+        if not model.card.is_calibrated:
+            logger.warning(UNCALIBRATED)
         if not self.cascade:
             return model
+        model.require_calibration("Cascades")
         committee = Path(self.path, COMMITTEE) if is_export(self.path) else committee_of(Path(self.path))
         if not (committee and committee.is_dir()):
             raise InputError(

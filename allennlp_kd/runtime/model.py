@@ -8,6 +8,7 @@ import numpy as np
 
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
+from allennlp_kd.errors import InputError
 from allennlp_kd.runtime.card import Card, row_key
 from allennlp_kd.runtime.scorer import Explained, Scorer
 
@@ -46,6 +47,13 @@ class TrainedModel(Scorer):
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
         return self.explained(rows)[0]
+
+    def require_calibration(self, what: str) -> None:
+        if not self.card.is_calibrated:
+            raise InputError(
+                f"{what} need a calibrated model, and this one has had no labels. Label a random sample of your "
+                "rows, and give it to allennlp kd-fit or kd-calibrate."
+            )
 
     def warn_of_unseen(self, target: Optional[str]) -> None:
         if not (self._seen and target) or target.casefold() in self._seen or len(self._warned) == MOST_WARNINGS:

@@ -11,6 +11,7 @@ from allennlp_kd.runtime import bulk, cluster, files
 from allennlp_kd.runtime.console import show_records
 from allennlp_kd.runtime.journal import Journal, journal_beside
 from allennlp_kd.runtime.loading import ModelSource, Opener, add_model_flags
+from allennlp_kd.runtime.target_shares import target_shares
 from allennlp_kd.tables.writing import check_output, write_table
 
 logger = logging.getLogger(__name__)
@@ -65,6 +66,8 @@ def run(args: argparse.Namespace, opener: Optional[Opener] = None) -> None:
     for path in outputs:
         check_output(path)
     model = source.load()
+    if args.shares:
+        model.require_calibration("Shares")
     predictions = options.read(model, args.file)
     if args.dry_run:
         return
@@ -81,7 +84,7 @@ def run(args: argparse.Namespace, opener: Optional[Opener] = None) -> None:
             "To keep them as they were, as for a join on the text, add --verbatim."
         )
     if args.shares:
-        shares = list(predictions.shares())
+        shares = list(target_shares(predictions))
         write_table(args.shares, shares)
         show_records(shares)
         print(f"Wrote the shares to {args.shares}")

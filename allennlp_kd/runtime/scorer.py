@@ -30,6 +30,12 @@ def gold_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
     return np.array([labels.index(str(row.label)) for row in rows])
 
 
+def shares_of(rows: Sequence[Row], labels: Sequence[str]) -> np.ndarray:
+    """What a model is to learn, as (rows, labels): the shares of a row's votes, or else 1 for its label."""
+    certain = np.eye(len(labels))[gold_of(rows, labels)]
+    return np.array([row.shares or own for row, own in zip(rows, certain, strict=True)])
+
+
 def columns_for(labels: Sequence[str], teacher_labels: Sequence[str], teacher: str) -> list[int]:
     """Where each of the student's labels stands among the teacher's."""
     if set(labels) != set(teacher_labels):

@@ -18,6 +18,7 @@ from allennlp_kd.tables.headers import (
     under_header,
     unique_headers,
 )
+from allennlp_kd.tables.sheets import REVIEW
 from allennlp_kd.tables.text import FORMATS
 
 ROWS_TO_COUNT = 1000
@@ -50,13 +51,17 @@ def workbook_records(
             # Some programs record a wrong size, which would cut the sheet short.
             sheet.reset_dimensions()
         named = [sheet for title, sheet in sheets.items() if header_key(title) == header_key(name)] if name else []
+        origin.is_review = not named and set(REVIEW) <= sheets.keys()
         # One name serves all of a run's files, of which some may have only one sheet.
-        if name and not named and len(sheets) > 1:
+        if name and not named and len(sheets) > 1 and not origin.is_review:
             raise InputError(f"{origin.file} has no sheet {name!r}. {suggestion(name, sheets)}")
-        sheet = _chosen(named or list(sheets.values()), known, needed)
-        origin.sheet, origin.other_sheets = sheet.title, [title for title in sheets if title != sheet.title]
-        index, _ = find_header(list(islice(sheet.values, HEADER_SEARCH_ROWS)), known)
-        yield from under_header(_sheet_rows(sheet, origin, index), index, known, origin)
+        titles = REVIEW if origin.is_review else [_chosen(named or list(sheets.values()), known, needed).title]
+        origin.sheet = " and ".join(titles)
+        origin.other_sheets = [title for title in sheets if title not in titles and not origin.is_review]
+        for sheet in (sheets[title] for title in titles):
+            index, _ = find_header(list(islice(sheet.values, HEADER_SEARCH_ROWS)), known)
+            place = origin.file + f", sheet {sheet.title!r}" * (len(sheets) > 1)
+            yield from under_header(_sheet_rows(sheet, place, index), index, known, origin)
     except InputError:
         raise
     except Exception as error:
@@ -64,10 +69,9 @@ def workbook_records(
         raise InputError(f"{origin.file} is not a readable .xlsx workbook ({error}). {FORMATS}.") from error
 
 
-def _sheet_rows(sheet: Any, origin: Origin, index: int) -> Iterator[tuple[str, list[Any]]]:
+def _sheet_rows(sheet: Any, name: str, index: int) -> Iterator[tuple[str, list[Any]]]:
     # A sheet doesn't store the empty cells at the end of a row, so its rows are never ragged.
     width = max(map(len, islice(sheet.values, index + HEADER_SEARCH_ROWS)), default=0)
-    name = origin.file + f", sheet {origin.sheet!r}" * bool(origin.other_sheets)
     for number, values in enumerate(sheet.values, 1):
         cells = [cell.replace("_x000D_", "\r") if isinstance(cell, str) else cell for cell in values]
         for cell in cells:

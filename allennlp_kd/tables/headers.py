@@ -23,6 +23,7 @@ class Origin:
     encoding: Optional[str] = None
     sheet: Optional[str] = None
     other_sheets: Sequence[str] = ()
+    is_review: bool = False
     types: Any = None
     """A Parquet file's Arrow schema."""
     first: dict[str, Any] = field(default_factory=dict)

@@ -7,7 +7,6 @@ import json
 import math
 import pickle
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -22,15 +21,12 @@ from more_itertools import chunked, countable
 from allennlp_kd.errors import InputError
 from allennlp_kd.storage import atomic
 from allennlp_kd.tables.headers import Origin
+from allennlp_kd.tables.sheets import Sheet, checked, write_sheets
 
 Records = Iterable[dict[str, Any]]
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"\s*[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?%?\s*")
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_EXCEL_ROWS = 1_048_576
-_EXCEL_CHARACTERS = 32_767
-_EXCEL_DIGITS = 15
 
 
 @dataclass
@@ -140,6 +136,11 @@ def _flat(value: Any) -> Any:
     return _json(value) if isinstance(value, (list, tuple, dict)) else _finite(value)
 
 
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """With lists and objects as JSON."""
+    return {name: _flat(value) for name, value in record.items()}
+
+
 def _write_delimited(delimiter: str, stream: Any, records: Records, style: Style) -> None:
     with _surveyed(records) as (columns, again):
         text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
@@ -150,41 +151,8 @@ def _write_delimited(delimiter: str, stream: Any, records: Records, style: Style
 
 
 def _write_workbook(stream: Any, records: Records, style: Style) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    def checked() -> Iterator[dict[str, Any]]:
-        for number, record in enumerate(records, 2):
-            longest = max((len(str(_flat(value))) for value in record.values()), default=0)
-            if number > _EXCEL_ROWS or longest > _EXCEL_CHARACTERS:
-                raise InputError(
-                    f"Row {number:,} doesn't fit in .xlsx, which holds {_EXCEL_ROWS:,} rows and "
-                    f"{_EXCEL_CHARACTERS:,} characters in a cell. Write .csv, .jsonl or .parquet instead."
-                )
-            yield record
-
-    def cell(value: Any) -> Any:
-        value = _flat(value)
-        short = isinstance(value, int) and abs(value) < 10**_EXCEL_DIGITS
-        moment = isinstance(value, (date, time, timedelta)) and getattr(value, "tzinfo", None) is None
-        if value is None or short or moment or isinstance(value, float):
-            return value
-        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", str(value)).replace("\r", "_x000D_"))
-        # openpyxl takes a text that starts with "=" for a formula.
-        text.data_type = "s"
-        return text
-
-    with _surveyed(checked()) as (columns, again):
-        workbook = Workbook(write_only=True)
-        sheet = workbook.create_sheet()
-        sheet.append([cell(name) for name in columns])
-        for record in again:
-            sheet.append([cell(record.get(name)) for name in columns])
-        # Zipping seeks backwards, which a gzip stream can't.
-        with tempfile.TemporaryFile() as zipped:
-            workbook.save(zipped)
-            zipped.seek(0)
-            shutil.copyfileobj(zipped, stream)
+    with _surveyed(checked(map(flattened, records))) as (columns, again):
+        write_sheets(stream, {"Sheet": Sheet(list(columns), again)})
 
 
 def _write_parquet(stream: Any, records: Records, style: Style) -> None:

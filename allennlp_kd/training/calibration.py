@@ -53,7 +53,8 @@ class Calibration(TrainerCallback):
             self._bring_teacher(trainer, is_primary)
 
     def on_epoch(self, trainer: Any, *args: Any, **kwargs: Any) -> None:
-        trainer.model.temperature.fill_(trainer.scored["source"].temperature(trainer.model.kept))
+        if trainer.scored:
+            trainer.model.temperature.fill_(trainer.scored["source"].temperature(trainer.model.kept))
 
     def _bring_teacher(self, trainer: CalibratedTrainer, is_primary: bool) -> None:
         model, instances = trainer.model, list(trainer.data_loader.iter_instances())
@@ -70,6 +71,8 @@ class Calibration(TrainerCallback):
         logits = dict(zip(parts, np.split(scored, np.cumsum([len(part) for part in parts.values()])[:-1]), strict=True))
         for instance, own in zip(instances, torch.from_numpy(logits["train"]), strict=True):
             instance.add_field("teacher_logits", TensorField(own), model.vocab)
+        if not parts["validation"]:
+            return
 
         gold = np.array([instance["label"].label for instance in trainer.held_out["source"]])
         curve = ece_curve(logits["validation"], gold, self.grid, self.bins, self.bin_score)

@@ -102,13 +102,14 @@ class UnlabelledRows(FromParams):
     def pool(self, reader: PairReader, parts: Mapping[str, Sequence[Row]]) -> Pool:
         """The rows of `path`, and those of the training file `blank_in` that have no label. No seed changes it."""
         generator, train = random.Random(0), parts["train"]
-        given = [row for row in read_rows(reader.layout, str(self.blank_in), "train") if not row.label]
+        given = read_rows(reader.layout, self.blank_in, "train") if self.blank_in else []
+        given = [row for row in given if not row.label]
         given += self._from_file(self.path, reader, train, generator) if self.path else []
         barred = {bare(row.first) for row in itertools.chain(*([train] if self.held_out else parts.values()))}
         allowed = [row for row in given if row.first and bare(row.first) not in barred]
         distinct = list({(row.first, row.second): row for row in allowed}.values())
         real = generator.sample(distinct, min(len(distinct), (self.most or 0) + RESERVED))
-        made = self._made(max(4 * len(train), FEWEST), reader, train, generator) if len(real) < FEWEST else []
+        made = self._made(max(4 * len(train), FEWEST), reader, train, generator) if train and len(real) < FEWEST else []
         rows = [replace(row, label=None) for row in real + made]
         reserved = {text_key(row.first) for row in rows[: min(len(rows) // 5, RESERVED)]}
         taught = [row for row in rows if text_key(row.first) not in reserved][: self.most]

@@ -196,15 +196,16 @@ def test_files_that_name_the_label_column_differently_need_one_flag(said, tmp_pa
     assert "Train: 90 rows" in said(*FIT, "set", *flag_in(world.failure(*FIT, "set", "--dry-run")))
 
 
-def test_coders_columns_need_one_flag_and_a_tie_is_counted(said, tmp_path):
+def test_coders_columns_need_one_flag_and_a_tie_is_learnt_or_counted(said, stance, tmp_path):
     votes = [("yes", "yes", "no"), ("no", "", "no"), ("", "no", "yes")]
     rows = [
         {"text": r["text"]} | {f"worker_{n}": vote for n, vote in enumerate(votes[i % 3])} for i, r in enumerate(ROWS)
     ]
     file = write_csv(tmp_path / "a.csv", rows)
     lines = said(*FIT, file, *flag_in(world.failure(*FIT, file, "--dry-run")))
-    assert "majority of 3 coders" in lines and "Train: 60 rows (yes 30, no 30)" in lines
-    assert "Left out: 30 rows" in lines
+    assert "from 3 coders" in lines and "Train: 90 rows" in lines and "disagree on 60 of the 90 rows" in lines
+    job = stance.but(train=file, validation=None, test=None, coders=[f"worker_{n}" for n in range(3)])
+    assert "Left out: 30 rows" in said(*job.arguments("train", tmp_path / "run"))
 
 
 def test_an_english_tokenizer_on_arabic_gets_a_warning(said, stance, tmp_path):

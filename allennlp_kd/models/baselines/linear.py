@@ -15,6 +15,7 @@ from allennlp_kd.models.arrays import Arrays
 from allennlp_kd.models.student import LabelledBatch, Student, labels_of
 from allennlp_kd.readers.pair_reader import Source
 from allennlp_kd.runtime.ngrams import ANALYZERS, Ngrams, by_target
+from allennlp_kd.runtime.scorer import shares_of
 
 MAX_TARGETS = 50
 """With more, each has too few rows for a model of its own, and one model serves them all."""
@@ -22,15 +23,16 @@ NEVER = -10.0
 """The logit of a label that a target's training rows lack."""
 
 
-def fit_regression(features: Any, gold: Sequence[int], labels: int, strength: float) -> tuple[np.ndarray, np.ndarray]:
+def fit_regression(features: Any, shares: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
     """Weights (features, labels) and intercepts, with balanced classes. `strength` is the inverse of the penalty."""
+    labels, totals = shares.shape[1], shares.sum(axis=0)
     weights, intercepts = np.zeros((features.shape[1], labels)), np.full(labels, NEVER)
-    present = sorted(set(gold))
+    present = np.flatnonzero(totals)
     intercepts[present] = 0.0
     if len(present) > 1:
-        fitted = LogisticRegression(class_weight="balanced", max_iter=1000).fit(
-            features, gold, np.full(len(gold), strength)
-        )
+        rows, gold = np.nonzero(shares)
+        counts = strength * shares[rows, gold] * len(shares) / (len(present) * totals[gold])
+        fitted = LogisticRegression(max_iter=1000).fit(features[rows], gold, counts)
         # With two labels, scikit-learn gives only the second one's logit.
         scored = present[-len(fitted.coef_) :]
         weights[:, scored], intercepts[scored] = fitted.coef_.T, fitted.intercept_
@@ -58,8 +60,8 @@ class Linear(Arrays, Student):
         for target, own, texts in by_target(rows, targets if len(targets) <= MAX_TARGETS else ()):
             vectorizers = [TfidfVectorizer(sublinear_tf=True, analyzer=analyzer) for analyzer in ANALYZERS]
             features = scipy.sparse.hstack([vectorizer.fit_transform(texts) for vectorizer in vectorizers]).tocsr()
-            gold = [self.labels.index(str(rows[i].label)) for i in own]
-            weights, intercepts = fit_regression(features, gold, len(self.labels), self.strength)
+            shares = shares_of([rows[i] for i in own], self.labels)
+            weights, intercepts = fit_regression(features, shares, self.strength)
             names[target] = [vectorizer.get_feature_names_out().tolist() for vectorizer in vectorizers]
             arrays.append((np.concatenate([vectorizer.idf_ for vectorizer in vectorizers]), weights, [intercepts]))
         idf, weights, intercepts = map(np.concatenate, zip(*arrays, strict=True))

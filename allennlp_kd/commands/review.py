@@ -1,0 +1,55 @@
+"""`allennlp kd-review`"""
+
+import argparse
+import json
+import shlex
+from pathlib import Path
+
+from allennlp_kd.commands import base
+from allennlp_kd.data.guards import check_outputs
+from allennlp_kd.errors import InputError
+from allennlp_kd.findings.review import make_review
+from allennlp_kd.findings.sources import Fitted
+
+OF_THE_DATA = ("columns", "label_names", "coders", "split_by", "sheet", "encoding", "scored_labels", "hypothesis")
+"""The settings that the next run needs as this one did."""
+
+
+def _next_command(fitted: Fitted, args: argparse.Namespace) -> str:
+    command = ["allennlp", "kd-fit", str(args.output)]
+    if unlabelled := args.unlabelled or fitted.path("unlabelled") or args.labelled or fitted.path("train"):
+        command += ["--unlabelled", unlabelled]
+    if (test := fitted.path("test")) and test != fitted.path("train"):
+        command += ["--test", test]
+    for name in OF_THE_DATA:
+        if value := getattr(fitted.settings, name, None):
+            command += ["--set", f"{name}={json.dumps(value, ensure_ascii=False)}"]
+    return shlex.join(command)
+
+
+class Review(base.Command, name="kd-review"):
+    """Write a workbook of the labels most worth checking, and of the rows to label next."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("model", metavar="DIR", help="a finished kd-fit run")
+        parser.add_argument("--output", type=Path, required=True, metavar="review.xlsx")
+        parser.add_argument("--next", type=int, default=100, metavar="N", help="how many rows to label; 100 by default")
+        parser.add_argument("--labelled", metavar="FILE", help="the run's table, if it has moved")
+        parser.add_argument("--unlabelled", metavar="FILE", help="rows to pick from, in place of the run's own file")
+
+    def run(self, args: argparse.Namespace) -> None:
+        if args.output.suffix.lower() != ".xlsx":
+            raise InputError(
+                f"A review is a workbook, and {args.output} is no name for one. Give --output review.xlsx."
+            )
+        if args.output.exists():
+            raise InputError(f"{args.output} exists already, and may hold your work. Name a new file with --output.")
+        fitted = Fitted(args.model)
+        tables = [args.labelled, args.unlabelled, *map(fitted.path, ("train", "validation", "unlabelled"))]
+        check_outputs([args.output], filter(None, tables))
+        review = make_review(fitted, args.next, args.labelled, args.unlabelled)
+        review.write(args.output)
+        counts = ", ".join(f"{len(list(sheet.records)):,} rows in {title}" for title, sheet in review.sheets.items())
+        print(f"Wrote {args.output}: {counts}.")
+        print("Correct the wrong labels near the top of doubtful, and fill in those of next. Then run:")
+        print(f"  {_next_command(fitted, args)}")

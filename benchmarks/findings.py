@@ -1,0 +1,221 @@
+"""Measures shares, doubtful labels, next rows and votes on real rows whose labels are hidden.
+
+    python -m benchmarks.findings FOLDER [--only shares doubtful next votes] [--draws 200]
+
+FOLDER holds mawqif/ and gwsd/ as their authors publish them. It needs `allennlp kd-data` for the stance sets, and
+`pip install cleanlab`. Only training rows are read. So that hundreds of committees can be fitted, each member is the
+`embeddings` member's regression on cached features: two encoders' vectors, and TF-IDF reduced to 256 dimensions.
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import diskcache
+import krippendorff
+import numpy as np
+import pandas
+import torch
+from allennlp.data import Vocabulary
+from scipy.special import softmax
+from scipy.stats import sem
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
+
+from allennlp_kd.analysis import coders, review, shares
+from allennlp_kd.committee.embeddings import Embeddings
+from allennlp_kd.committee.folds import folds_of
+from allennlp_kd.committee.member import NgramMember, Workplace
+from allennlp_kd.committee.mix import cross_fitted, fit_mix
+from allennlp_kd.data.labels import STANCE, LabelSet
+from allennlp_kd.data.rows import Row
+from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.data.votes import vote_counts, with_shares
+from allennlp_kd.experiments import recipes
+from allennlp_kd.inference import hardware
+from allennlp_kd.metrics.calibration import fit_temperature
+from allennlp_kd.metrics.scores import Task
+from allennlp_kd.models.baselines.linear import fit_regression
+from allennlp_kd.runtime.probe import features, unit
+from allennlp_kd.runtime.scorer import gold_of, shares_of
+from benchmarks.quality import NAMES, rows_of
+
+CORPUS, LABELLED = 3000, 300
+
+
+def vectors_of(texts, encoder, prefix=""):
+    with diskcache.Cache("runs/findings") as store:
+        if (key := (encoder, len(texts), texts[0])) not in store:
+            member, device = Embeddings(Vocabulary(), encoder, prefix), torch.device("cpu")
+            with hardware.autocast(device, hardware.choose_precision("auto", device)):
+                store[key] = member._vectors(texts)
+        return store[key]
+
+
+@dataclass
+class Corpus:
+    rows: list
+    labels: tuple
+    english: bool = True
+
+    def __post_init__(self):
+        texts, targets = [row.first for row in self.rows], sorted({row.target.casefold() for row in self.rows} - {""})
+        members = (recipes.ENGLISH if self.english else recipes.OTHER_LANGUAGES)["quick"][1:]
+        self.words = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5)).fit_transform(texts)
+        vectors = [vectors_of(texts, own["encoder"], own.get("prefix", "")) for own in members]
+        vectors.append(unit(TruncatedSVD(256, random_state=0).fit_transform(self.words)))
+        self.features = [features(lambda _, own=own: own, self.rows, targets, own.mean(axis=0)) for own in vectors]
+        self.gold, self.targets = gold_of(self.rows, self.labels), np.array([row.target for row in self.rows])
+
+    def committee(self, chosen, truth, seed):
+        """Every row's probabilities, out of fold for those `chosen`; and the members', with their weights."""
+        rows = [replace(self.rows[i], label=self.labels[own.argmax()]) for i, own in zip(chosen, truth, strict=True)]
+        gold, known, every = truth.argmax(axis=1), np.zeros((len(self.features), *truth.shape)), []
+        for position, own in enumerate(self.features):
+            for train, held in folds_of(rows, 5, seed):
+                weights, intercepts = fit_regression(own[chosen[train]], truth[train], 1.0)
+                known[position, held] = own[chosen[held]] @ weights + intercepts
+            weights, intercepts = fit_regression(own[chosen], truth, 1.0)
+            every.append(own @ weights + intercepts)
+        mix = fit_mix(known, gold, truth)
+        logits = mix(np.array(every)) / fit_temperature(mix(known), gold)
+        logits[chosen] = cross_fitted(known, gold, folds_of(rows, 10, seed), fit_temperature, truth)
+        return softmax(logits, axis=1), softmax(every, axis=2), mix.shares
+
+    def truth(self, chosen):
+        return np.eye(len(self.labels))[self.gold[chosen]]
+
+    def draw(self, count, seed):
+        return np.random.default_rng(seed).permutation(len(self.rows))[:count]
+
+
+@cache
+def stance(data):
+    return Corpus(rows_of(data, "train", 0)[:CORPUS], STANCE[: 2 if data == "pstance" else 3])
+
+
+def cases(folder):
+    """Each is a name, a corpus, its rows' groups, and whether the labelled rows have that column."""
+    for corpus in map(stance, NAMES):
+        leaning = np.array([0.75, 0.25, 0.5])[corpus.gold]
+        party = np.random.default_rng(0).random(len(leaning)) < leaning
+        yield "by target", corpus, np.zeros(len(party)), True
+        yield "by party", corpus, party, True
+        yield "by party, which labelled rows lack", corpus, party, False
+    table = pandas.read_csv(folder / "mawqif/Mawqif_AllTargets_Train.csv", keep_default_na=False)
+    rows = [Row(own.text, own.target, own.stance.lower() or "none", group=own.target) for own in table.itertuples()]
+    yield "mawqif by month", Corpus(rows, STANCE, english=False), table["Date"].str[3:].to_numpy(str), True
+
+
+def errors_of(corpus, by, known, chosen, probabilities):
+    sample, groups, truths = shares.Sample(probabilities[chosen], corpus.truth(chosen)), {}, {}
+    for key in sorted(set(zip(corpus.targets, by, strict=True))):
+        related = corpus.targets == key[0]
+        own = related & (by == key[1])
+        groups[key] = shares.Group(probabilities[own], sample.of(own[chosen] & known), sample.of(related[chosen]))
+        truths[key] = corpus.truth(own).mean(axis=0)
+    for key, found in shares.estimate(groups, sample).items():
+        truth, (rows, own, related) = truths[key], groups[key]
+        counted = np.bincount(rows.argmax(axis=1), minlength=len(truth)) / len(rows)
+        alone = next(some.truth for some in (own, related, sample) if len(some.truth)).mean(axis=0)
+        covered = (found.low - 1e-9 <= truth) & (truth <= found.high + 1e-9)
+        squares = (np.mean((own - truth) ** 2) for own in (found.share, counted, alone))
+        yield found.method, [covered.mean(), np.mean(found.high - found.low), *squares]
+
+
+def measure_shares(folder, draws):
+    found, fitted = defaultdict(list), diskcache.Cache("runs/findings")
+    for name, corpus, by, known in cases(folder):
+        for seed in range(draws):
+            chosen = corpus.draw(LABELLED, seed)
+            if (key := (corpus.rows[0].first, seed)) not in fitted:
+                fitted[key] = corpus.committee(chosen, corpus.truth(chosen), seed)[0]
+            guesses = np.random.default_rng([seed, 1]).dirichlet(np.ones(len(corpus.labels)), len(by))
+            for model, probabilities in (("committee", fitted[key]), ("guessing", guesses)):
+                for method, values in errors_of(corpus, by, known, chosen, probabilities):
+                    found[name, method, model].append(values)
+    print(
+        "| groups | method | model | estimates | covered | width | RMS error | of counting | of labels alone | worth |"
+    )
+    for key, values in sorted(found.items()):
+        covered, width, *squares = np.mean(values, axis=0)
+        cells = [f"{100 * own:.1f}" for own in (covered, width, *np.sqrt(squares))]
+        print("|", " | ".join([*key, str(len(values)), *cells, f"{squares[2] / squares[0]:.2f}"]), "|", flush=True)
+
+
+def measure_doubtful(folder, draws):
+    from cleanlab.rank import get_label_quality_scores
+
+    for data, name in NAMES.items():
+        corpus, found = stance(data), []
+        for seed in range(draws):
+            chosen, count = corpus.draw(1000, seed), len(corpus.labels)
+            gold = corpus.gold[chosen]
+            gold[:100] = (gold[:100] + np.random.default_rng(seed).integers(1, count, 100)) % count
+            ours = review.doubt(corpus.committee(chosen, np.eye(count)[gold], seed)[0][chosen], gold)
+            found.append([np.sum(np.argsort(-ours)[:50] < 100), np.nan])
+            # The n-gram model has no features to cache.
+            if seed < 10:
+                rows = [replace(corpus.rows[i], label=corpus.labels[own]) for i, own in zip(chosen, gold, strict=True)]
+                ngrams = NgramMember(Vocabulary(tokens_to_add={"labels": list(corpus.labels)}))
+                theirs = softmax(ngrams.cross_validate(rows, Workplace(Path(), seed)), axis=1)
+                found[-1][1] = np.sum(np.argsort(get_label_quality_scores(gold, theirs))[:50] < 100)
+        (ours, theirs), spreads = np.nanmean(found, axis=0), np.nanstd(found, axis=0)
+        print(f"{name}: flips in the first 50: {ours:.1f} ± {spreads[0]:.1f}; cleanlab {theirs:.1f} ± {spreads[1]:.1f}")
+
+
+def measure_next(folder, draws):
+    for data, name in NAMES.items():
+        corpus, scores = stance(data), defaultdict(list)
+        task = Task("stance", corpus.labels, STANCE if data == "covid19" else None)
+        for seed in range(draws):
+            start, pool, scored = np.split(corpus.draw(CORPUS, seed), [200, 2200])
+            probabilities, members, weights = corpus.committee(start, corpus.truth(start), seed)
+            top = np.sort(probabilities[pool], axis=1)
+            for way, picked in {
+                "random": range(200),
+                "disagreement": review.varied(review.disagreement(members[:, pool], weights), corpus.words[pool], 200),
+                "margin": review.varied(1 - top[:, -1] + top[:, -2], corpus.words[pool], 200),
+            }.items():
+                chosen = np.append(start, pool[picked])
+                predicted = corpus.committee(chosen, corpus.truth(chosen), seed)[0][scored].argmax(axis=1)
+                scores[way].append(100 * task.f_avg(corpus.gold[scored], predicted))
+        gains = {way: np.subtract(own, scores["random"]) for way, own in scores.items() if way != "random"}
+        listed = "; ".join(f"{way} {own.mean():+.2f} (standard error {sem(own):.2f})" for way, own in gains.items())
+        print(f"{name}: random {np.mean(scores['random']):.1f}; {listed}", flush=True)
+
+
+def measure_votes(folder, draws):
+    labels, workers = LabelSet(("agrees", "disagrees", "neutral")), [f"worker_{i}" for i in range(8)]
+    rows = [with_shares(row, labels) for row in StanceLayout(coders=tuple(workers)).rows(folder / "gwsd/GWSD.tsv")]
+    table = pandas.read_csv(folder / "gwsd/GWSD.tsv", sep="\t")[workers].map(labels.names.index)
+    print(coders.agreement(np.array([vote_counts(row, labels) for row in rows])))
+    print("The package, on the table itself:", krippendorff.alpha(table.T.to_numpy(), level_of_measurement="nominal"))
+    corpus, found = Corpus(list({row.first: row for row in rows}.values()), labels.names), defaultdict(list)
+    votes = shares_of(corpus.rows, labels.names)
+    for seed in range(draws):
+        chosen, scored = np.split(corpus.draw(len(votes), seed), [400])
+        for way, truth in (("votes", votes[chosen]), ("majority", corpus.truth(chosen))):
+            probabilities, gold = corpus.committee(chosen, truth, seed)[0][scored], corpus.gold[scored]
+            losses = (-(own * np.log(probabilities)).sum(1).mean() for own in (votes[scored], corpus.truth(scored)))
+            found[way].append([*losses, f1_score(gold, probabilities.argmax(axis=1), average="macro")])
+    for way, own in found.items():
+        print(f"{way}: log loss against votes, against majority, macro F1 {np.mean(own, 0)} ± {np.std(own, 0)}")
+
+
+def main():
+    studies = {"shares": measure_shares, "doubtful": measure_doubtful, "next": measure_next, "votes": measure_votes}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
+    parser.add_argument("--draws", type=int, default=200)
+    args = parser.parse_args()
+    for name in args.only:
+        studies[name](args.folder, args.draws)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Other domains, swapped names, new targets and long evidence."""
+
+import numpy as np
+import pytest
+import torch
+from bs4 import BeautifulSoup
+
+from allennlp_kd import api
+from allennlp_kd.committee.folds import can_hold_out_targets, folds_of
+from allennlp_kd.delex.mentions import Mention
+from allennlp_kd.delex.swapping import swap_names
+from allennlp_kd.runtime.questions import Questions
+from tests import world
+from tests.world import CLAIMS, OPINIONS, read_json, sets, write_csv, write_lines
+
+VERDICTS = ["supports", "refutes", "nei"]
+
+
+def test_a_name_is_swapped_alike_in_both_texts_and_values_stay():
+    texts = ["Ada Byron was born in 1815.", "In 1815, Byron's mother left London."]
+    mentions = [
+        [Mention(0, 9, "person"), Mention(22, 26, "date")],
+        [Mention(9, 16, "person"), Mention(29, 35, "location")],
+    ]
+    claim, evidence = swap_names(texts, mentions)
+    name = claim.removesuffix(" was born in 1815.")
+    assert evidence.startswith(f"In 1815, {name}'s mother left ") and not {"Ada", "Byron", "London."} & {
+        *claim.split(),
+        *evidence.split(),
+    }
+    assert swap_names(texts, mentions) == [claim, evidence]
+
+
+def test_a_run_is_scored_on_other_domains_and_with_its_names_swapped(group, tmp_path, capsys):
+    two = [row for row in CLAIMS[330:400] if row["label"] != "nei"]
+    job = group.but(other_tests={"Two labels": str(write_lines(tmp_path / "two.jsonl", two))}, swap_names=True)
+    run = job.but(views=["lexical"], epochs=6).train(tmp_path / "run")
+    assert "Two labels" in capsys.readouterr().out
+    found, model = read_json(run / "result.json")["further"], api.load(run)
+    predicted = [max(VERDICTS[:2], key=row["probabilities"].get) for row in model.predict(two)]
+    assert found["Two labels"]["accuracy"] == pytest.approx(
+        np.mean(np.array(predicted) == [row["label"] for row in two])
+    )
+    assert 0 < found["test rows, names swapped"]["flips"] < 1
+    world.run("kd-report", run, "--output", tmp_path / "page.html")
+    assert (
+        "Flips are the share" in BeautifulSoup((tmp_path / "page.html").read_text(encoding="utf-8"), "html.parser").text
+    )
+    job = job.but(other_tests={"One": str(write_lines(tmp_path / "one.jsonl", two[:1]))})
+    assert "only one label" in job.failure(tmp_path / "other")
+
+
+def test_a_shared_encoder_is_one_set_of_weights_that_learns_from_every_view(group, group_run, tmp_path):
+    shared = group.but(shared_encoder=True).train(tmp_path / "run")
+    sizes = [sum(name.startswith("students.") for name in torch.load(run / "best.th")) for run in (shared, group_run)]
+    assert 2 * sizes[0] == sizes[1] and read_json(shared / "metrics.json")["training_consistency_loss"] > 0
+
+
+def test_many_targets_are_held_out_whole_and_scored_apart(tmp_path, capsys):
+    rows = [row | {"target": f"topic {i % 60}"} for i, row in enumerate(OPINIONS[:240])]
+    parsed = [api.Row(row["text"], label=row["label"], target=row["target"]) for row in rows]
+    assert can_hold_out_targets(parsed, 1) and not can_hold_out_targets(parsed[:40], 1)
+    for fold in folds_of(parsed, 5, 1, whole_targets=True):
+        assert set.isdisjoint(*({parsed[i].target for i in own} for own in fold))
+    test = write_csv(tmp_path / "test.csv", [row | {"target": f"topic {i}"} for i, row in enumerate(OPINIONS[300:400])])
+    world.run(
+        "kd-fit",
+        write_csv(tmp_path / "rows.csv", rows),
+        "--test",
+        test,
+        "-s",
+        tmp_path / "run",
+        *sets(members=["ngrams"]),
+    )
+    assert "each fold holds out whole ones" in capsys.readouterr().err
+    found = read_json(tmp_path / "run/gen0/result.json")["further"]
+    assert [found[f"test rows, {name} targets"]["rows"] for name in ("seen", "unseen")] == [60, 40]
+    baseline = read_json(tmp_path / "run/linear.json")["validation"]["f_micro"]
+    assert baseline == read_json(tmp_path / "run/summary.json")["members"][0]["validation"]["f_micro"]
+
+
+def test_a_new_target_goes_only_to_members_that_can_read_it(fitted):
+    committee = api.load(fitted / "gen0")._classifier.model.student
+    committee.weights.fill_(1)
+    rows = [api.Row(OPINIONS[0]["text"], name, target=name) for name in ("tea", OPINIONS[0]["target"])]
+    together, alone = committee.vote.logits(rows), committee.members[2].logits(rows)
+    assert np.diff(together[0]) == pytest.approx(np.diff(alone[0]), abs=1e-5)
+    assert np.abs(np.diff(together[1]) - np.diff(alone[1])).max() > 0.1
+
+
+def test_one_telling_sentence_decides_against_many_idle_ones():
+    sentences = ("The mill is old.", "The mill burned down.", "The mill is red.", "Nothing else happened.")
+    rows = [api.Row("The mill stands.", "The mill is old.", sentences=sentences), api.Row("So.", "Short.")]
+    questions = Questions(VERDICTS, sentences=3)
+    premises = [premise for row in rows for premise, _ in questions.pairs(row)]
+    assert set(sentences[:3]) <= set(premises) and sentences[3] not in premises
+    outputs = np.array([[0, 4, 1] if premise == sentences[1] else [1, 0, 5] for premise in premises], float)
+    assert questions.logits(outputs, rows).argmax(axis=1).tolist() == [1, 2]
+    assert questions.deciders(outputs, rows) == [[sentences[1]], None]

@@ -1,0 +1,153 @@
+import shlex
+from datetime import datetime
+from pathlib import Path
+
+import krippendorff
+import numpy as np
+import openpyxl
+import pandas
+import pytest
+
+from allennlp_kd import api
+from tests import world
+from tests.world import FAST, OPINIONS, STANCE, read_json, read_lines, sets, write_csv
+
+NGRAMS = [*sets(members=["ngrams"]), "--generations", "0"]
+DISTINCT = list({row["text"]: row for row in OPINIONS}.values())
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def other_than(label):
+    return STANCE[(STANCE.index(label) + 1) % 3]
+
+
+def sheets_of(path):
+    return pandas.read_excel(path, None, keep_default_na=False)
+
+
+def printed_command(capsys):
+    return shlex.split(capsys.readouterr().out.splitlines()[-1])[1:]
+
+
+def test_the_workbook_finds_flips_and_goes_back_into_kd_fit_with_all_that_was_filled_in(capsys):
+    rows = [
+        {"id": i, "Tweet": row["text"], "target": row["target"], "Stance": row["label"].upper(), "doubt": "=1+1"}
+        | {"day": datetime(2020, 1, 1 + i % 28)}
+        for i, row in enumerate(DISTINCT[:500])
+    ]
+    flipped = [row | {"Stance": other_than(row["Stance"].lower()).upper()} for row in rows[:40]]
+    pandas.DataFrame(flipped + rows[40:]).to_parquet("rows.parquet")
+    write_csv(Path("more.csv"), [row | {"source": "web"} for row in world.without_labels(DISTINCT[490:800])])
+    world.run("kd-fit", "rows.parquet", "--unlabelled", "more.csv", "-s", "first", *NGRAMS)
+    world.run("kd-review", "first", "--output", "review.xlsx", "--next", 30)
+    command, (doubtful, following) = printed_command(capsys), sheets_of("review.xlsx").values()
+    assert list(doubtful) == [*rows[0], "suggested", "model_doubt"] and doubtful["model_doubt"].is_monotonic_decreasing
+    assert sorted(doubtful["id"]) == list(range(500)) and (doubtful["id"][:20] < 40).mean() > 0.4
+    assert set(doubtful["doubt"]) == {"=1+1"} and doubtful["day"].dt.year.eq(2020).all()
+    assert len(following) == 30 and set(following["Stance"]) == {""} and set(following["source"]) == {"web"}
+    assert set(following["Tweet"]) < {row["text"] for row in DISTINCT[500:800]}
+    assert "may hold your work" in world.failure("kd-review", "first", "--output", "review.xlsx")
+
+    workbook, column = openpyxl.load_workbook("review.xlsx"), list(following).index("Stance")
+    (choices,) = workbook["next"].data_validations.dataValidation
+    assert choices.formula1 == '"FAVOR,AGAINST,NONE"' and workbook["next"].cell(2, column + 1).coordinate in choices
+    for cells in workbook["doubtful"].iter_rows(min_row=2):
+        cells[3].value = rows[cells[0].value]["Stance"]
+    for cells in workbook["next"].iter_rows(min_row=2, max_row=21):
+        cells[column].value = "NONE"
+    workbook.save("review.xlsx")
+    world.run(*command, "-s", "second", *NGRAMS)
+    said = capsys.readouterr().err
+    assert "20 rows were chosen by kd-review" in said and "not read" not in said
+    expected = pandas.Series([row["label"] for row in DISTINCT[:500]] + ["none"] * 20).value_counts().to_dict()
+    assert read_json("second/gen0/result.json")["training_rows"] == expected
+    again = api.review("second", next=5)
+    assert set(again["doubtful"]) == {*doubtful, *following} and len(again["doubtful"]) == 520
+    assert (again["doubtful"]["chosen_by"] == "kd-review").sum() == 20 and list(again["doubtful"])[-1] == "model_doubt"
+
+
+def test_labels_that_a_list_cannot_hold_go_to_a_hidden_sheet():
+    names = {"favor": "yes, fully", "against": "=no", "none": 'so "so"'}
+    rows = [row | {"label": names[row["label"]] * (i < 60)} for i, row in enumerate(DISTINCT[:90])]
+    world.run("kd-fit", write_csv(Path("rows.csv"), rows), "-s", "run", *NGRAMS)
+    world.run("kd-review", "run", "--output", "review.xlsx")
+    workbook = openpyxl.load_workbook("review.xlsx")
+    assert {(cell.value, cell.data_type) for (cell,) in workbook["choices"]} == {(own, "s") for own in names.values()}
+    assert workbook["next"].max_row == 31
+
+
+def test_it_needs_a_committee_and_its_rows(chain):
+    assert "kd-fit" in world.failure("kd-review", chain, "--output", "review.xlsx")
+    frame = pandas.DataFrame(DISTINCT[:100])
+    model = api.PairClassifier(members=["ngrams"]).fit(frame[:60], frame["label"][:60])
+    found = api.review(model, frame[:60], frame[60:].drop(columns="label"), next=7)
+    assert [len(sheet) for sheet in found.values()] == [60, 7]
+    world.run("kd-fit", write_csv(Path("rows.csv"), DISTINCT[:60]), "-s", "run", *NGRAMS)
+    Path("rows.csv").rename("moved.csv")
+    assert "--labelled FILE" in world.failure("kd-review", "run", "--output", "review.xlsx")
+    world.run("kd-review", "run", "--output", "review.xlsx", "--labelled", "moved.csv")
+
+
+def test_coders_in_columns_or_in_rows_give_one_model_alpha_and_list_of_disagreements(capsys):
+    wide = [
+        {"text": row["text"], "target": row["target"], "Ann": row["label"]}
+        | {"Bo": other_than(row["label"]) if i % 4 == 0 else row["label"], "Cy": row["label"] * (i % 3 == 0)}
+        for i, row in enumerate(DISTINCT[:120])
+    ]
+    coders = ["Ann", "Bo", "Cy"]
+    long = [
+        {"text": row["text"], "target": row["target"], "Annotator": name, "label": row[name]}
+        for name in coders
+        for row in wide
+        if row[name]
+    ]
+    world.run("kd-fit", write_csv(Path("wide.csv"), wide), "-s", "wide", *NGRAMS, *sets(coders=coders))
+    world.run("kd-fit", write_csv(Path("long.csv"), long), "-s", "long", *NGRAMS)
+    assert "Two coders agree on" in " ".join(capsys.readouterr().out.split())
+    first, second = (read_lines(f"{run}/gen0/predictions/validation.jsonl") for run in ("wide", "long"))
+    assert len(first) == 120 and [row["logits"] for row in first] == [row["logits"] for row in second]
+    table = [[STANCE.index(row[name]) if row[name] else np.nan for row in wide] for name in coders]
+    found = read_json("long/gen0/result.json")["coders"]
+    assert found["alpha"] == pytest.approx(krippendorff.alpha(table, level_of_measurement="nominal"))
+    assert (found["disagreements"], found["with_each_other"]) == (30, pytest.approx((90 + 10 / 3) / 120))
+    assert 0.3 < found.pop("with_model") < 0.9 and "Krippendorff" in Path("long/report.html").read_text(
+        encoding="utf-8"
+    )
+    assert api.agreement(pandas.DataFrame(wide), coders) == api.agreement(long) == found
+    for run, rows in (("wide", wide), ("long", long)):
+        world.run("kd-review", run, "--output", f"{run}.xlsx")
+        sheets = sheets_of(f"{run}.xlsx")
+        assert (len(sheets["doubtful"]), len(sheets["disagreements"])) == (len(rows), 30)
+        assert (
+            set(coders) < set(sheets["disagreements"]) and sheets["disagreements"]["agreement"].is_monotonic_increasing
+        )
+        world.run(*printed_command(capsys), "-s", f"{run}_again", *NGRAMS)
+        assert read_json(f"{run}_again/gen0/result.json")["coders"]["alpha"] == pytest.approx(found["alpha"])
+
+
+@pytest.mark.parametrize("member", ["ngrams", "embeddings", "transformer_pair"])
+def test_a_model_learns_the_votes_that_the_majority_hides(member, encoder):
+    """Every text about cats has a majority for `a`, and its other vote is for `c`. No one gives dogs a `c`."""
+    kinds = {"the cat": "aac", "a dog": "aaa", "some bus": "bbb", "one lane": "ccc"}
+    rows = [
+        {"text": f"{text} {i}", **dict(zip("xyz", votes, strict=True))}
+        for i in range(15)
+        for text, votes in kinds.items()
+    ]
+    own = {"type": member} | ({} if member == "ngrams" else {"encoder": encoder})
+    own |= {"learning_rate": 0.003, "epochs": 10} if member == "transformer_pair" else {}
+    given = sets(members=[own], coders=list("xyz"), **FAST)
+    world.run("kd-fit", write_csv(Path("rows.csv"), rows), "-s", "run", *given)
+    cat, dog = (row["probabilities"] for row in api.load("run").predict(["the cat 3", "a dog 3"]))
+    assert cat["c"] > 0.04 and cat["c"] > 3 * dog["c"] and cat["a"] > cat["c"]
+
+
+def test_contradictory_labels_are_named(stance, capsys):
+    rows = [*DISTINCT[:60], DISTINCT[3] | {"label": other_than(DISTINCT[3]["label"])}]
+    stance.but(train=write_csv(Path("rows.csv"), rows)).train("run", "--dry-run")
+    said = capsys.readouterr().err
+    assert "contradictory labels" in said and "rows.csv, line 5" in said and "rows.csv, line 62" in said
