@@ -34,8 +34,10 @@ test-kills: install
 test-matrix:
 	bash scripts/test_matrix.sh $(ENVIRONMENTS)
 
-bench: install
+bench: install .venv-setfit/.installed
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.quality --data am --labels 400 --samples 1 --methods standard minilm tiny --results runs/shipping.jsonl
+	$(BIN)/python -m benchmarks.shipping
 
 bench-quick: install
 	$(BIN)/python -m benchmarks.speed --quick

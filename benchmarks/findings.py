@@ -3,8 +3,8 @@
     python -m benchmarks.findings FOLDER [--only shares doubtful next votes] [--draws 200]
 
 FOLDER holds mawqif/ and gwsd/ as their authors publish them. It needs `allennlp kd-data` for the stance sets, and
-`pip install cleanlab`. Only training rows are read. So that hundreds of committees can be fitted, each member is the
-`embeddings` member's regression on cached features: two encoders' vectors, and TF-IDF reduced to 256 dimensions.
+`pip install cleanlab`. Only training rows are read. So that thousands of committees can be fitted, each member is a
+regression like the `embeddings` member's, on cached features: two encoders' vectors, and TF-IDF cut to 256 dimensions.
 """
 
 import argparse
@@ -27,7 +27,6 @@ from sklearn.metrics import f1_score
 
 from allennlp_kd.analysis import coders, review, shares
 from allennlp_kd.committee.embeddings import Embeddings
-from allennlp_kd.committee.folds import folds_of
 from allennlp_kd.committee.member import NgramMember, Workplace
 from allennlp_kd.committee.mix import cross_fitted, fit_mix
 from allennlp_kd.data.labels import STANCE, LabelSet
@@ -38,12 +37,11 @@ from allennlp_kd.experiments import recipes
 from allennlp_kd.inference import hardware
 from allennlp_kd.metrics.calibration import fit_temperature
 from allennlp_kd.metrics.scores import Task
-from allennlp_kd.models.baselines.linear import fit_regression
 from allennlp_kd.runtime.probe import features, unit
 from allennlp_kd.runtime.scorer import gold_of, shares_of
 from benchmarks.quality import NAMES, rows_of
 
-CORPUS, LABELLED = 3000, 300
+CORPUS, LABELLED, FOLDS = 3000, 300, 5
 
 
 def vectors_of(texts, encoder, prefix=""):
@@ -53,6 +51,20 @@ def vectors_of(texts, encoder, prefix=""):
             with hardware.autocast(device, hardware.choose_precision("auto", device)):
                 store[key] = member._vectors(texts)
         return store[key]
+
+
+def regressions(kernel, truth, used):
+    """Balanced logistic regressions in their dual form, one for each column of `used`: (rows, columns, labels)."""
+    wanted = used[..., None] * truth[:, None]
+    wanted = (wanted * used.sum(axis=0)[:, None] / (truth.shape[1] * wanted.sum(axis=0).clip(min=1))).astype("float32")
+    counts = wanted.sum(axis=2, keepdims=True)
+    steepness = 1 + float(np.linalg.norm(kernel * np.sqrt(counts[:, -1] * counts[:, -1].T))) / 2
+    weights = ahead = np.zeros_like(wanted)
+    for _ in range(round(6 * steepness**0.5)):
+        odds = np.exp(np.tensordot(kernel, ahead, 1))
+        step = ahead - (counts * odds / odds.sum(axis=2, keepdims=True) - wanted + ahead) / steepness
+        weights, ahead = step, step + (1 - 2 / (steepness**0.5 + 1)) * (step - weights)
+    return weights
 
 
 @dataclass
@@ -67,22 +79,23 @@ class Corpus:
         self.words = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5)).fit_transform(texts)
         vectors = [vectors_of(texts, own["encoder"], own.get("prefix", "")) for own in members]
         vectors.append(unit(TruncatedSVD(256, random_state=0).fit_transform(self.words)))
-        self.features = [features(lambda _, own=own: own, self.rows, targets, own.mean(axis=0)) for own in vectors]
+        found = (features(lambda _, own=own: own, self.rows, targets, own.mean(axis=0)).toarray() for own in vectors)
+        self.kernels = [own.astype("float32") @ own.astype("float32").T for own in found]
         self.gold, self.targets = gold_of(self.rows, self.labels), np.array([row.target for row in self.rows])
+        self.text_numbers = np.unique(texts, return_inverse=True)[1]
 
-    def committee(self, chosen, truth, seed):
+    def committee(self, chosen, truth):
         """Every row's probabilities, out of fold for those `chosen`; and the members', with their weights."""
-        rows = [replace(self.rows[i], label=self.labels[own.argmax()]) for i, own in zip(chosen, truth, strict=True)]
-        gold, known, every = truth.argmax(axis=1), np.zeros((len(self.features), *truth.shape)), []
-        for position, own in enumerate(self.features):
-            for train, held in folds_of(rows, 5, seed):
-                weights, intercepts = fit_regression(own[chosen[train]], truth[train], 1.0)
-                known[position, held] = own[chosen[held]] @ weights + intercepts
-            weights, intercepts = fit_regression(own[chosen], truth, 1.0)
-            every.append(own @ weights + intercepts)
+        gold, fold, known, every = truth.argmax(axis=1), self.text_numbers[chosen] % FOLDS, [], []
+        for kernel in self.kernels:
+            own = kernel[chosen]
+            weights = regressions(own[:, chosen], truth, fold[:, None] != np.arange(FOLDS + 1))
+            known.append(np.tensordot(own[:, chosen], weights, 1)[np.arange(len(gold)), fold])
+            every.append(own.T @ weights[:, FOLDS])
+        known, folds = np.array(known, float), [(fold != number, fold == number) for number in range(FOLDS)]
         mix = fit_mix(known, gold, truth)
         logits = mix(np.array(every)) / fit_temperature(mix(known), gold)
-        logits[chosen] = cross_fitted(known, gold, folds_of(rows, 10, seed), fit_temperature, truth)
+        logits[chosen] = cross_fitted(known, gold, folds, fit_temperature, truth)
         return softmax(logits, axis=1), softmax(every, axis=2), mix.shares
 
     def truth(self, chosen):
@@ -113,12 +126,12 @@ def cases(folder):
 def errors_of(corpus, by, known, chosen, probabilities):
     sample, groups, truths = shares.Sample(probabilities[chosen], corpus.truth(chosen)), {}, {}
     for key in sorted(set(zip(corpus.targets, by, strict=True))):
-        related = corpus.targets == key[0]
-        own = related & (by == key[1])
-        groups[key] = shares.Group(probabilities[own], sample.of(own[chosen] & known), sample.of(related[chosen]))
+        own = (corpus.targets == key[0]) & (by == key[1])
+        groups[key] = shares.Group(probabilities[own], own.sum(), sample.of(own[chosen] & known), key[0])
         truths[key] = corpus.truth(own).mean(axis=0)
-    for key, found in shares.estimate(groups, sample).items():
-        truth, (rows, own, related) = truths[key], groups[key]
+    for key, found in shares.estimate(groups, sample, corpus.targets[chosen]).items():
+        truth, (rows, _, own, target) = truths[key], groups[key]
+        related = sample.of(corpus.targets[chosen] == target)
         counted = np.bincount(rows.argmax(axis=1), minlength=len(truth)) / len(rows)
         alone = next(some.truth for some in (own, related, sample) if len(some.truth)).mean(axis=0)
         covered = (found.low - 1e-9 <= truth) & (truth <= found.high + 1e-9)
@@ -127,12 +140,12 @@ def errors_of(corpus, by, known, chosen, probabilities):
 
 
 def measure_shares(folder, draws):
-    found, fitted = defaultdict(list), diskcache.Cache("runs/findings")
+    found, fitted = defaultdict(list), {}
     for name, corpus, by, known in cases(folder):
         for seed in range(draws):
             chosen = corpus.draw(LABELLED, seed)
             if (key := (corpus.rows[0].first, seed)) not in fitted:
-                fitted[key] = corpus.committee(chosen, corpus.truth(chosen), seed)[0]
+                fitted[key] = corpus.committee(chosen, corpus.truth(chosen))[0]
             guesses = np.random.default_rng([seed, 1]).dirichlet(np.ones(len(corpus.labels)), len(by))
             for model, probabilities in (("committee", fitted[key]), ("guessing", guesses)):
                 for method, values in errors_of(corpus, by, known, chosen, probabilities):
@@ -155,10 +168,10 @@ def measure_doubtful(folder, draws):
             chosen, count = corpus.draw(1000, seed), len(corpus.labels)
             gold = corpus.gold[chosen]
             gold[:100] = (gold[:100] + np.random.default_rng(seed).integers(1, count, 100)) % count
-            ours = review.doubt(corpus.committee(chosen, np.eye(count)[gold], seed)[0][chosen], gold)
+            ours = review.doubt(corpus.committee(chosen, np.eye(count)[gold])[0][chosen], gold)
             found.append([np.sum(np.argsort(-ours)[:50] < 100), np.nan])
             # The n-gram model has no features to cache.
-            if seed < 10:
+            if seed < 5:
                 rows = [replace(corpus.rows[i], label=corpus.labels[own]) for i, own in zip(chosen, gold, strict=True)]
                 ngrams = NgramMember(Vocabulary(tokens_to_add={"labels": list(corpus.labels)}))
                 theirs = softmax(ngrams.cross_validate(rows, Workplace(Path(), seed)), axis=1)
@@ -173,7 +186,7 @@ def measure_next(folder, draws):
         task = Task("stance", corpus.labels, STANCE if data == "covid19" else None)
         for seed in range(draws):
             start, pool, scored = np.split(corpus.draw(CORPUS, seed), [200, 2200])
-            probabilities, members, weights = corpus.committee(start, corpus.truth(start), seed)
+            probabilities, members, weights = corpus.committee(start, corpus.truth(start))
             top = np.sort(probabilities[pool], axis=1)
             for way, picked in {
                 "random": range(200),
@@ -181,7 +194,7 @@ def measure_next(folder, draws):
                 "margin": review.varied(1 - top[:, -1] + top[:, -2], corpus.words[pool], 200),
             }.items():
                 chosen = np.append(start, pool[picked])
-                predicted = corpus.committee(chosen, corpus.truth(chosen), seed)[0][scored].argmax(axis=1)
+                predicted = corpus.committee(chosen, corpus.truth(chosen))[0][scored].argmax(axis=1)
                 scores[way].append(100 * task.f_avg(corpus.gold[scored], predicted))
         gains = {way: np.subtract(own, scores["random"]) for way, own in scores.items() if way != "random"}
         listed = "; ".join(f"{way} {own.mean():+.2f} (standard error {sem(own):.2f})" for way, own in gains.items())
@@ -199,7 +212,7 @@ def measure_votes(folder, draws):
     for seed in range(draws):
         chosen, scored = np.split(corpus.draw(len(votes), seed), [400])
         for way, truth in (("votes", votes[chosen]), ("majority", corpus.truth(chosen))):
-            probabilities, gold = corpus.committee(chosen, truth, seed)[0][scored], corpus.gold[scored]
+            probabilities, gold = corpus.committee(chosen, truth)[0][scored], corpus.gold[scored]
             losses = (-(own * np.log(probabilities)).sum(1).mean() for own in (votes[scored], corpus.truth(scored)))
             found[way].append([*losses, f1_score(gold, probabilities.argmax(axis=1), average="macro")])
     for way, own in found.items():

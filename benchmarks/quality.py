@@ -22,6 +22,7 @@ import numpy as np
 from allennlp_kd import runs, storage
 from allennlp_kd.data.labels import STANCE, LabelSet
 from allennlp_kd.data.stance import StanceLayout
+from allennlp_kd.experiments import chain, preflight
 from allennlp_kd.inference import hardware
 from allennlp_kd.metrics.scores import Task
 from allennlp_kd.report.figures import COLOURS
@@ -91,6 +92,13 @@ class Contest:
             }
 
     def _student(self, name, encoder):
+        """All students of a sample have one committee, which is fitted once."""
+        given = {"train": self.files["train"], "unlabelled": self.files["unlabelled"], "encoder": encoder}
+        given = json.loads(json.dumps(given | self.common, default=str))
+        plan, committee = preflight.prepare("training_config/fit.jsonnet", given), self.folder / "standard/gen0"
+        if runs.is_finished(committee):
+            shared = chain.Shared({chain.training_key(chain.first_generation(plan)): committee})
+            chain.Chain(plan, self.folder / name, 1, shared=shared).run(recover=True)
         flags = "--unlabelled", self.files["unlabelled"], "--set", f"encoder={encoder}"
         return list(self._fit("standard", *flags, name=name))[1:]
 
@@ -173,6 +181,7 @@ def main():
     args = parser.parse_args()
     if args.part != "test" and args.results == parser.get_default("results"):
         sys.exit("Name other --results for validation rows.")
+    args.results.parent.mkdir(parents=True, exist_ok=True)
     args.results.touch()
     for labels, sample, method, data in itertools.product(args.labels, args.samples, args.methods, args.data):
         run = {"data": data, "labels": labels, "sample": sample, "method": method}
@@ -190,7 +199,7 @@ def main():
             with args.results.open("a", encoding="utf-8") as file:
                 file.writelines(json.dumps(record) + "\n" for record in found)
     show(records := storage.read_lines(args.results))
-    if args.part == "test":
+    if args.results == parser.get_default("results"):
         draw(records, "docs/learning_curve.png")
 
 

@@ -2,7 +2,8 @@
 
     python benchmarks/setfit_peer.py FOLDER SEED
 
-The body is trained once, with the 20 pairs for each row of SetFit's paper. Two kinds of head are fitted on it.
+The body is trained once, with the 20 pairs for each row of SetFit's paper, and like kd-fit in bf16 where that is
+native. Two kinds of head are fitted on it.
 """
 
 import json
@@ -10,6 +11,7 @@ import sys
 from pathlib import Path
 
 import pandas
+import torch
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 from sklearn.linear_model import LogisticRegression
@@ -26,7 +28,10 @@ def main(folder, seed):
         str(folder / "setfit"), num_iterations=20, seed=seed, save_strategy="no", report_to="none"
     )
     rows = Dataset.from_dict({"text": texts["train"], "label": train["label"].astype("category").cat.codes.tolist()})
-    Trainer(model=model, args=arguments, train_dataset=rows).train()
+    capabilities = torch.cpu.get_capabilities()
+    native = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    with torch.autocast("cpu", torch.bfloat16, enabled=native, cache_enabled=False):
+        Trainer(model=model, args=arguments, train_dataset=rows).train()
     vectors = {part: model.encode(own) for part, own in texts.items()}
 
     def head(chosen):

@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -166,7 +167,9 @@ class Benchmark:
         yield f"A group of four {group} s; alone {seconds}: {ratio:.2f} times one student"
 
     def _predict(self, archive, count):
-        rows = itertools.islice(itertools.cycle(StanceLayout().rows("data/covid19/train.csv")), count)
+        # Equal rows would be scored only once.
+        numbered = zip(range(count), itertools.cycle(StanceLayout().rows("data/covid19/train.csv")))
+        rows = (replace(row, first=f"{row.first} {number}") for number, row in numbered)
         file = write_rows(self.folder / "bulk.csv", rows)
         return allennlp("kd-predict", archive, file, "--output", self.folder / "out.csv"), file.stat().st_size / 2**20
 

@@ -1,7 +1,8 @@
 """Each label's share of a group of rows, from a model's probabilities and a random sample of labels."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Optional
 
 import numpy as np
 from scipy import special
@@ -9,11 +10,11 @@ from scipy import special
 OWN, POOLED = "ppi", "pooled"
 FEWEST_LABELS = 20
 """A group with fewer labelled rows than this borrows from the others."""
-FEWEST_OF_EACH = 5
-"""It borrows from rows of its own target if they have this many of every label, and otherwise from all."""
 PRIOR_ROWS = 4
 """A group's variance is drawn towards that of all groups with the weight of this many rows."""
-DRIFT = 1 / 40
+LIKENESS = 5
+"""Before any evidence, a group is taken to be as like its target's other groups as a sample of this many rows is."""
+DRIFT = 1 / 200
 """Between groups, a label's mean probabilities are taken to vary by this share of their variance between rows."""
 PLAINLY = 4.5
 """In standard errors: by how much the labelled rows must differ from the corpus to be plainly no random sample."""
@@ -32,10 +33,11 @@ class Sample(NamedTuple):
 
 class Group(NamedTuple):
     probabilities: np.ndarray
-    """Of all its rows in the corpus."""
+    """Of its rows in the corpus, or of a random sample of them."""
+    size: int
+    """How many rows it has there."""
     own: Sample
-    related: Sample
-    """The labelled rows of its target, in any group."""
+    target: str = ""
 
 
 class Estimate(NamedTuple):
@@ -57,7 +59,7 @@ def power(groups: Iterable[Group]) -> float:
     It is one number for all labels, so that shares add up to 1, and for all groups, since each has few labels.
     """
     gain, cost = 0.0, 1e-12
-    for corpus, (probabilities, truth), _ in groups:
+    for corpus, _, (probabilities, truth), _ in groups:
         gain += _squares(probabilities, truth).sum()
         both = np.concatenate([corpus, probabilities])
         cost += len(truth) * (1 + len(truth) / len(corpus)) * both.var(axis=0, ddof=1).sum()
@@ -75,13 +77,14 @@ def _estimate(share: np.ndarray, rows: np.ndarray, method: str) -> Estimate:
     return Estimate(share, np.minimum(low, share), np.maximum(high, share), method)
 
 
-def _prediction_powered(groups: Mapping[Any, Group]) -> dict[Any, Estimate]:
+def prediction_powered(groups: Mapping[Any, Group]) -> dict[Any, Estimate]:
     trust, found = power(groups.values()), {}
-    errors = {key: own.truth - trust * own.probabilities for key, (_, own, _) in groups.items()}
+    samples = {key: group.own for key, group in groups.items()}
+    errors = {key: own.truth - trust * own.probabilities for key, own in samples.items()}
     left = {key: _squares(own, own) for key, own in errors.items()}
-    counted = {key: len(own.truth) * own.truth.mean(0) * (1 - own.truth.mean(0)) for key, (_, own, _) in groups.items()}
+    counted = {key: len(own.truth) * own.truth.mean(0) * (1 - own.truth.mean(0)) for key, own in samples.items()}
     usual = (sum(left.values()) + 1) / (sum(counted.values()) + 1)
-    for key, (corpus, own, _) in groups.items():
+    for key, (corpus, _, own, _) in groups.items():
         count, share = len(own.truth), _as_shares(trust * corpus.mean(axis=0) + errors[key].mean(axis=0))
         # The variance, as a multiple of that of the labels alone. A label that the sample hardly has shows little.
         ratio = (left[key] + usual * PRIOR_ROWS) / (counted[key] + PRIOR_ROWS)
@@ -90,30 +93,54 @@ def _prediction_powered(groups: Mapping[Any, Group]) -> dict[Any, Estimate]:
     return found
 
 
-def _pooled(group: Group, everything: Sample) -> Estimate:
-    """The group's few labels, updated by what its mean probabilities say: they are a mixture of each label's own."""
-    corpus, own, related = group
-    known = related if related.truth.sum(axis=0).min() >= FEWEST_OF_EACH else everything
-    counts, labels = known.truth.sum(axis=0), corpus.shape[1]
-    means = (known.truth.T @ known.probabilities + known.probabilities.mean(axis=0)) / (counts[:, None] + 1)
-    within = np.cov((known.probabilities - known.truth @ means).T) + 1e-4 * np.eye(labels)
-    seen = own.truth.sum(axis=0) + (counts + 1) / (counts + 1).sum()
-    start = share = seen / seen.sum()
-    middle = (seen + 0.5) / (seen + 0.5).sum()
-    before = (np.diag(middle) - np.outer(middle, middle)) / seen.sum()
-    for _ in range(2):
-        noise = within * (1 / len(corpus) + share**2 @ (1 / counts.clip(min=0.5)) + DRIFT)
-        gain = np.linalg.solve(means.T @ before @ means + noise, means.T @ before).T
-        share = _as_shares(start + gain @ (corpus.mean(axis=0) - start @ means))
-    after = np.diag(before - gain @ means.T @ before)
-    rows = np.maximum(share * (1 - share), 0.1) / after
-    return _estimate(share, np.minimum(rows, seen.sum() * np.diag(before) / after), POOLED)
+class _Pool:
+    """Groups that borrow from each other. Each one's mean probabilities are a mixture of every label's own."""
+
+    def __init__(self, groups: Sequence[Group], known: Sample) -> None:
+        self.counts, sizes = known.truth.sum(axis=0), [group.size for group in groups]
+        self.mean = np.average([group.probabilities.mean(axis=0) for group in groups], 0, sizes)
+        trust = power([Group(np.concatenate([group.probabilities for group in groups]), sum(sizes), known)])
+        share = _as_shares(known.truth.mean(axis=0) + trust * (self.mean - known.probabilities.mean(axis=0)))
+        self.share = _as_shares(share * len(known.truth) + 0.5)
+        sums = known.truth.T @ known.probabilities + known.probabilities.mean(axis=0)
+        self.by_label = sums / (self.counts[:, None] + 1)
+        self.within = np.cov((known.probabilities - known.truth @ self.by_label).T) + 1e-4 * np.eye(len(share))
+
+    def estimate(self, group: Group) -> Estimate:
+        """The group's few labels, updated by how its mean probabilities differ from the pool's: a Kalman step."""
+        corpus, by_label = group.probabilities, self.by_label
+        seen = group.own.truth.sum(axis=0) + LIKENESS * self.share
+        start = share = _as_shares(seen)
+        middle = _as_shares(seen + 0.5)
+        before = (np.diag(middle) - np.outer(middle, middle)) / seen.sum()
+        surprise = corpus.mean(axis=0) - self.mean - (start - self.share) @ by_label
+        for _ in range(2):
+            noise = self.within * (1 / len(corpus) + (share - self.share) ** 2 @ (1 / (self.counts + 1)) + DRIFT)
+            gain = np.linalg.solve(by_label.T @ before @ by_label + noise, by_label.T @ before).T
+            share = _as_shares(start + gain @ surprise)
+        left = np.diag(before - gain @ by_label.T @ before) / np.diag(before)
+        found = _estimate(share, 1 / (left / seen.sum() + 1 / self.counts.sum() + 1 / group.size), POOLED)
+        # A small group's share can only be one of a few fractions.
+        low, high = np.floor(found.low * group.size), np.ceil(found.high * group.size)
+        return found._replace(low=low / group.size, high=high / group.size)
 
 
-def estimate(groups: Mapping[Any, Group], everything: Sample) -> dict[Any, Estimate]:
-    """Prediction-powered where a group has labels enough, which holds however bad the model is, and else pooled."""
-    found = _prediction_powered({key: own for key, own in groups.items() if len(own.own.truth) >= FEWEST_LABELS})
-    return {key: found.get(key) or _pooled(own, everything) for key, own in groups.items()}
+def estimate(groups: Mapping[Any, Group], sample: Sample, targets: np.ndarray) -> dict[Any, Estimate]:
+    """Prediction-powered where a group has labels enough, which holds however bad the model is.
+
+    The others are pooled: within their target if that has labels enough. `targets` are those of the whole `sample`.
+    """
+    found = prediction_powered({key: own for key, own in groups.items() if len(own.own.truth) >= FEWEST_LABELS})
+
+    @functools.cache
+    def pool(target: Optional[str]) -> _Pool:
+        if target is None:
+            return _Pool(list(groups.values()), sample)
+        if np.count_nonzero(targets == target) < FEWEST_LABELS:
+            return pool(None)
+        return _Pool([group for group in groups.values() if group.target == target], sample.of(targets == target))
+
+    return {key: found.get(key) or pool(own.target).estimate(own) for key, own in groups.items()}
 
 
 def difference(first: Estimate, second: Estimate) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

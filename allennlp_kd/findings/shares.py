@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
+from more_itertools import map_reduce
 from scipy.stats import chisquare
 
 from allennlp_kd.analysis import shares
@@ -160,26 +161,22 @@ def _scored(fitted: Fitted, predictions: bulk.Predictions, wanted: np.ndarray) -
     return np.concatenate(predicted), judged
 
 
-def _warn_if_not_random(groups: dict[Key, shares.Group], sizes: Sequence[int], labelled: int) -> None:
-    seen = np.array([len(group.own.truth) for group in groups.values()])
-    expected = np.multiply(sizes, seen.sum() / sum(sizes))
+def _warn_if_not_random(groups: Sequence[shares.Group], known: shares.Sample, targets: np.ndarray) -> None:
+    seen, sizes = np.array([(len(group.own.truth), group.size) for group in groups]).T
+    expected = sizes * seen.sum() / sizes.sum()
     # The test needs several rows in each cell, so neighbouring groups are joined.
     cells = np.unique((np.cumsum(expected) - expected / 2) // 10, return_inverse=True)[1]
-    by_target = defaultdict(list)
-    for key, group in groups.items():
-        by_target[key[-1]].append(group)
-    pairs = [
-        (np.concatenate([g.probabilities for g in own]), own[0].related.probabilities) for own in by_target.values()
-    ]
-    if seen.any():
-        pairs = [(group.probabilities, group.own.probabilities) for group in groups.values()]
+    pairs = [(group.probabilities, group.own.probabilities) for group in groups]
+    if not seen.any():
+        by_target = map_reduce(groups, lambda group: group.target, lambda group: group.probabilities, np.concatenate)
+        pairs = [(corpus, known.probabilities[targets == target]) for target, corpus in by_target.items()]
     if shares.unlike(pairs):
         sign = "the model finds another mix of labels in them. The shares and their intervals may be far off"
     elif cells.any() and chisquare(np.bincount(cells, seen), np.bincount(cells, expected)).pvalue < 1e-5:
         sign = "some groups have far more than their part of them. That is safe only if they are random within each"
     else:
         return
-    logger.warning("The %s labelled rows are plainly not a random sample of the corpus: %s.", f"{labelled:,}", sign)
+    logger.warning("The %s labelled rows are plainly not a random sample of the corpus: %s.", f"{len(targets):,}", sign)
 
 
 def _say_methods(estimates: Sequence[shares.Estimate]) -> None:
@@ -228,15 +225,13 @@ def estimate_shares(
     rows, labels = [row for _, row in sample], fitted.kept.labels
     known = shares.Sample(fitted.unseen_probabilities(rows), shares_of(rows, labels))
     own = _positions([key if is_placed else () for key, is_placed in zip(keys[count:], placed, strict=True)])
-    related = _positions([key[-1:] for key in keys[count:]])
+    targets = np.array([key[-1] for key in keys[count:]], object)
     groups = {
-        key: shares.Group(
-            probabilities[read[key]], *(known.of(np.array(i, int)) for i in (own[key], related[key[-1:]]))
-        )
+        key: shares.Group(probabilities[read[key]], len(members[key]), known.of(np.array(own[key], int)), key[-1])
         for key in members
     }
-    _warn_if_not_random(groups, list(map(len, members.values())), len(rows))
-    estimates = shares.estimate(groups, known)
+    _warn_if_not_random(list(groups.values()), known, targets)
+    estimates = shares.estimate(groups, known, targets)
     _say_methods(list(estimates.values()))
     headers = [column.name for column in columns] + ["target"] * bool(fitted.kept.card.targets)
     return Shares(

@@ -12,7 +12,6 @@ from allennlp_kd.data.labels import matching_positions
 from allennlp_kd.data.rows import Row
 
 NO_BEARING = ("unrelated", "nei", "neutral")
-TOGETHER = bool(__import__("os").environ.get("TOGETHER"))
 
 
 def _values(outputs: Any) -> np.ndarray:
@@ -33,7 +32,7 @@ class Questions:
 
     def _premises(self, row: Row) -> list[str]:
         if self.sentences and row.sentences and " ".join(row.sentences) != row.second:
-            return nearest(row.first, row.sentences, self.sentences) + [row.second] * TOGETHER
+            return nearest(row.first, row.sentences, self.sentences)
         return [row.second]
 
     def pairs(self, row: Row) -> list[tuple[str, str]]:

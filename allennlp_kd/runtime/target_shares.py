@@ -30,12 +30,12 @@ def _prediction_powered(known: Optional[KnownRows], corpus: dict[str, np.ndarray
     sample = shares.Sample(probabilities, np.eye(probabilities.shape[1])[known.gold])
     for target, rows in corpus.items():
         if len((own := sample.of(_of_target(known, target))).truth) >= shares.FEWEST_LABELS:
-            groups[target] = shares.Group(rows, own, own)
+            groups[target] = shares.Group(rows, len(rows), own)
     pairs = [(group.probabilities, group.own.probabilities) for group in groups.values()]
     if not groups or shares.unlike(pairs) or any(shares.unlike([pair]) for pair in pairs):
         return {}
     logger.info("The shares assume that the model's labelled rows were a random sample of rows like these.")
-    return shares.estimate(groups, sample)
+    return shares.prediction_powered(groups)
 
 
 def _by_class_mix(known: KnownRows, target: str, rows: np.ndarray) -> class_mix.Shares:

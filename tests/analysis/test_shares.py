@@ -15,7 +15,7 @@ def drawn(generator, count, mix, skill):
 def test_it_agrees_with_the_authors_package_on_a_large_sample():
     generator = np.random.default_rng(0)
     corpus, sample = (drawn(generator, count, [0.2, 0.5, 0.3], 2) for count in (40_000, 5000))
-    ours = shares.estimate({"all": shares.Group(corpus.probabilities, sample, sample)}, sample)["all"]
+    ours = shares.prediction_powered({"all": shares.Group(corpus.probabilities, 40_000, sample)})["all"]
     given = sample.truth, sample.probabilities, corpus.probabilities
     assert ours.share == pytest.approx(ppi_py.ppi_mean_pointestimate(*given, lam_optim_mode="overall"), abs=1e-4)
     assert np.array(ours[1:3]) == pytest.approx(np.array(ppi_py.ppi_mean_ci(*given, alpha=0.05)), abs=4e-4)
@@ -29,10 +29,10 @@ def test_intervals_cover_with_few_labels_and_with_a_model_that_guesses(labelled,
     for _ in range(200):
         everything = drawn(generator, 300, np.mean(mixes, axis=0), skill)
         groups = {
-            i: shares.Group(drawn(generator, 500, mix, skill)[0], drawn(generator, labelled, mix, skill), everything)
+            i: shares.Group(drawn(generator, 500, mix, skill)[0], 500, drawn(generator, labelled, mix, skill))
             for i, mix in enumerate(mixes)
         }
-        found = shares.estimate(groups, everything)
+        found = shares.estimate(groups, everything, np.full(300, ""))
         for own, mix, group in zip(found.values(), mixes, groups.values(), strict=True):
             assert own.method == method and own.share.sum() == pytest.approx(1)
             assert own.low.min() >= 0 and own.high.max() <= 1
@@ -49,6 +49,6 @@ def test_intervals_cover_with_few_labels_and_with_a_model_that_guesses(labelled,
 
 def test_a_label_that_no_one_gave_still_has_an_interval():
     sample = shares.Sample(*[np.tile([1.0, 0], (30, 1))] * 2)
-    groups = {n: shares.Group(sample.probabilities, sample.of(np.arange(n)), sample) for n in (0, 30)}
-    for found in shares.estimate(groups, sample).values():
+    groups = {n: shares.Group(sample.probabilities, 30, sample.of(np.arange(n))) for n in (0, 30)}
+    for found in shares.estimate(groups, sample, np.full(30, "")).values():
         assert found.share[1] < 0.05 < found.high[1] and found.low[0] < 0.95
