@@ -173,3 +173,20 @@ def test_a_program_that_uses_the_api_and_extends_the_plugin_runs(monkeypatch):
     assert found["summary"]["generations"][1]["teacher_temperature"] == 3
     assert found["labels"] == list(found["listed"][1]["probabilities"]) == world.STANCE
     assert {"text", "target", "label", "confidence", "probability_favor"} <= set(found["frame"].columns)
+
+
+def test_a_released_kd_fit_run_predicts_recovers_exports_and_gives_shares():
+    with tarfile.open(RELEASE.with_name("34d0e83") / "stored.tar.xz") as stored:
+        stored.extractall(filter="data")
+    expected, rows = read_json(RELEASE.with_name("34d0e83") / "expected.json"), read_lines("new_stance.jsonl")
+    world.run("kd-export", "fitted", "onnx", "--format", "onnx", "--precision", "fp32", "--with-committee")
+    for generation, exported in (("gen0", "onnx/committee"), ("gen1", "onnx")):
+        for model in (f"fitted/{generation}", exported):
+            found, wanted = api.load(model).predict(rows), expected["predictions"][generation]
+            assert holds(wanted, found) and probabilities(found) == pytest.approx(probabilities(wanted), abs=1e-4)
+    before = Path("fitted/model.tar.gz").read_bytes()
+    world.run(*expected["command"], "--recover")
+    assert Path("fitted/model.tar.gz").read_bytes() == before
+    world.run("kd-predict", "fitted", "sheet.csv", "--output", "out.csv", "--shares", "shares.csv", "--cascade", "0.2")
+    assert len(api.shares("fitted", "sheet.csv")) == len(read_csv("shares.csv"))
+    assert len(api.review("fitted")["doubtful"]) == 70
