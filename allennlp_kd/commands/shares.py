@@ -52,7 +52,10 @@ class Shares(base.Command, name="kd-shares"):
         found = estimate_shares(fitted, args.file, args.by, args.labelled, args.dates, options)
         write_table(args.output, table := list(found.table()))
         show_records(table[:MOST_SHOWN])
-        print(f"Wrote {len(table):,} shares to {args.output}")
+        print(
+            f"Wrote {len(table):,} shares to {args.output}"
+            + f", of which {MOST_SHOWN} are shown" * (len(table) > MOST_SHOWN)
+        )
         if args.plot:
             plot_shares(args.plot, table, found.headers, found.dated)
             print(f"Drew {args.plot}")

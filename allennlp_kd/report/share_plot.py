@@ -70,10 +70,8 @@ def plot_shares(path: Path, records: Sequence[Record], headers: Sequence[str], d
     series = _split(records, in_colour, MOST_GROUPS if in_colour == ["label"] else len(COLOURS))
     groups = {} if dated else _split(records, others or headers, MOST_GROUPS)
     places = {id(record): place for place, own in enumerate(groups.values()) for record in own}
-    panels = _split(records, of_target + ["label"] * (in_colour == others), MOST_PANELS)
-    wide = min(
-        len(panels), len({own["label"] for own in records}) if in_colour == others else 2 + (len(panels) != 4), 4
-    )
+    panels = _split(records, of_target + ["label"] * bool(dated), MOST_PANELS)
+    wide = min(len(panels), len({own["label"] for own in records}) if dated else 2 + (len(panels) != 4), 4)
     high = math.ceil(len(panels) / max(wide, 1))
     height = 2.2 if dated else 0.9 + len(groups) * max(0.11 * len(series), 0.25)
     with canvas_of((max(3.1 * wide, 5.5), 0.7 + high * height)) as canvas, storage.atomic(path) as partial:
