@@ -42,6 +42,7 @@ from allennlp_kd.runtime.scorer import gold_of, shares_of
 from benchmarks.quality import NAMES, rows_of
 
 CORPUS, LABELLED, FOLDS = 3000, 300, 5
+FEW = "by target, AM with 100 labels"
 
 
 def vectors_of(texts, encoder, prefix=""):
@@ -118,6 +119,7 @@ def cases(folder):
         yield "by target", corpus, np.zeros(len(party)), True
         yield "by party", corpus, party, True
         yield "by party, which labelled rows lack", corpus, party, False
+    yield FEW, stance("am"), np.zeros(CORPUS), True
     table = pandas.read_csv(folder / "mawqif/Mawqif_AllTargets_Train.csv", keep_default_na=False)
     rows = [Row(own.text, own.target, own.stance.lower() or "none", group=own.target) for own in table.itertuples()]
     yield "mawqif by month", Corpus(rows, STANCE, english=False), table["Date"].str[3:].to_numpy(str), True
@@ -143,8 +145,8 @@ def measure_shares(folder, draws):
     found, fitted = defaultdict(list), {}
     for name, corpus, by, known in cases(folder):
         for seed in range(draws):
-            chosen = corpus.draw(LABELLED, seed)
-            if (key := (corpus.rows[0].first, seed)) not in fitted:
+            chosen = corpus.draw(100 if name == FEW else LABELLED, seed)
+            if (key := (corpus.rows[0].first, len(chosen), seed)) not in fitted:
                 fitted[key] = corpus.committee(chosen, corpus.truth(chosen))[0]
             guesses = np.random.default_rng([seed, 1]).dirichlet(np.ones(len(corpus.labels)), len(by))
             for model, probabilities in (("committee", fitted[key]), ("guessing", guesses)):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Optional
 
 import numpy as np
-from scipy import special
+import scipy
 
 OWN, POOLED = "ppi", "pooled"
 FEWEST_LABELS = 20
@@ -14,8 +14,9 @@ PRIOR_ROWS = 4
 """A group's variance is drawn towards that of all groups with the weight of this many rows."""
 LIKENESS = 5
 """Before any evidence, a group is taken to be as like its target's other groups as a sample of this many rows is."""
-DRIFT = 1 / 200
-"""Between groups, a label's mean probabilities are taken to vary by this share of their variance between rows."""
+DRIFT, DRIFT_BETWEEN_TARGETS = 1 / 200, 1.0
+"""Between groups, a label's mean probabilities are taken to vary by this share of their variance between rows.
+A model errs differently on each target."""
 PLAINLY = 4.5
 """In standard errors: by how much the labelled rows must differ from the corpus to be plainly no random sample."""
 
@@ -72,8 +73,8 @@ def _as_shares(values: np.ndarray) -> np.ndarray:
 
 def _estimate(share: np.ndarray, rows: np.ndarray, method: str) -> Estimate:
     """With the interval of a share that was counted in so many rows: midway between Jeffreys's and the exact one."""
-    low = special.betaincinv(share * rows + 0.25, (1 - share) * rows + 0.75, 0.025)
-    high = special.betaincinv(share * rows + 0.75, (1 - share) * rows + 0.25, 0.975)
+    low = scipy.special.betaincinv(share * rows + 0.25, (1 - share) * rows + 0.75, 0.025)
+    high = scipy.special.betaincinv(share * rows + 0.75, (1 - share) * rows + 0.25, 0.975)
     return Estimate(share, np.minimum(low, share), np.maximum(high, share), method)
 
 
@@ -96,7 +97,8 @@ def prediction_powered(groups: Mapping[Any, Group]) -> dict[Any, Estimate]:
 class _Pool:
     """Groups that borrow from each other. Each one's mean probabilities are a mixture of every label's own."""
 
-    def __init__(self, groups: Sequence[Group], known: Sample) -> None:
+    def __init__(self, groups: Sequence[Group], known: Sample, drift: float = DRIFT) -> None:
+        self.drift = drift
         self.counts, sizes = known.truth.sum(axis=0), [group.size for group in groups]
         self.mean = np.average([group.probabilities.mean(axis=0) for group in groups], 0, sizes)
         trust = power([Group(np.concatenate([group.probabilities for group in groups]), sum(sizes), known)])
@@ -115,7 +117,7 @@ class _Pool:
         before = (np.diag(middle) - np.outer(middle, middle)) / seen.sum()
         surprise = corpus.mean(axis=0) - self.mean - (start - self.share) @ by_label
         for _ in range(2):
-            noise = self.within * (1 / len(corpus) + (share - self.share) ** 2 @ (1 / (self.counts + 1)) + DRIFT)
+            noise = self.within * (1 / len(corpus) + (share - self.share) ** 2 @ (1 / (self.counts + 1)) + self.drift)
             gain = np.linalg.solve(by_label.T @ before @ by_label + noise, by_label.T @ before).T
             share = _as_shares(start + gain @ surprise)
         left = np.diag(before - gain @ by_label.T @ before) / np.diag(before)
@@ -135,7 +137,7 @@ def estimate(groups: Mapping[Any, Group], sample: Sample, targets: np.ndarray) -
     @functools.cache
     def pool(target: Optional[str]) -> _Pool:
         if target is None:
-            return _Pool(list(groups.values()), sample)
+            return _Pool(list(groups.values()), sample, DRIFT_BETWEEN_TARGETS)
         if np.count_nonzero(targets == target) < FEWEST_LABELS:
             return pool(None)
         return _Pool([group for group in groups.values() if group.target == target], sample.of(targets == target))

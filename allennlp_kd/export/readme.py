@@ -11,6 +11,7 @@ from allennlp_kd.runtime.exported import ExportedCard
 
 REQUIREMENTS = """\
 # What kd-run needs. Install allennlp_kd itself with --no-deps, which leaves torch out.
+beautifulsoup4>=4.11
 filelock>=3.3
 more-itertools>=8.12
 msgspec>=0.18

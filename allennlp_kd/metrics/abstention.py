@@ -3,8 +3,8 @@
 from typing import Optional
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import beta
 
 CANDIDATES = 20
 RISK = 0.05
@@ -18,7 +18,7 @@ def accuracy_by_coverage(confidence: np.ndarray, correct: np.ndarray) -> tuple[n
 
 def accuracy_bound(right: int, rows: int, risk: float) -> float:
     """The Clopper-Pearson lower bound: the true accuracy is below it with probability at most `risk`."""
-    return float(beta.ppf(risk, right, rows - right + 1)) if right else 0.0
+    return float(scipy.stats.beta.ppf(risk, right, rows - right + 1)) if right else 0.0
 
 
 def threshold_for(wanted_accuracy: float, confidence: np.ndarray, correct: np.ndarray) -> Optional[float]:

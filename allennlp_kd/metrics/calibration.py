@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, logsumexp, softmax
 
 from allennlp_kd.metrics.classification import f1_by_label
 
@@ -20,11 +19,13 @@ TEMPERATURE_BOUNDS = (0.05, 50.0)
 
 def probabilities_at(logits: ArrayLike, temperature: ArrayLike = 1.0) -> np.ndarray:
     """`temperature` is one number, or one for each row."""
-    return softmax(np.asarray(logits, dtype=np.float64) / np.reshape(temperature, (-1, 1)), axis=1)
+    scaled = np.asarray(logits, dtype=np.float64) / np.reshape(temperature, (-1, 1))
+    odds = np.exp(scaled - scaled.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def log_loss(logits: ArrayLike, gold: ArrayLike, temperature: float = 1.0) -> float:
-    logs = log_softmax(np.asarray(logits, dtype=np.float64) / temperature, axis=1)
+    logs = scipy.special.log_softmax(np.asarray(logits, dtype=np.float64) / temperature, axis=1)
     return float(-logs[np.arange(len(logs)), np.asarray(gold)].mean())
 
 
@@ -83,7 +84,7 @@ def lowest(grid: Sequence[float], curve: Sequence[float]) -> float:
 
 def fit_temperature(logits: ArrayLike, gold: ArrayLike) -> float:
     """The temperature that minimises log loss (Guo et al. 2017). It is never worse than 1."""
-    found = minimize_scalar(
+    found = scipy.optimize.minimize_scalar(
         lambda log_temperature: log_loss(logits, gold, np.exp(log_temperature)),
         bounds=np.log(TEMPERATURE_BOUNDS),
         method="bounded",
@@ -93,8 +94,8 @@ def fit_temperature(logits: ArrayLike, gold: ArrayLike) -> float:
 
 def mixture_logits(members: Sequence[np.ndarray], weights: Optional[Sequence[float]] = None) -> np.ndarray:
     """The logarithm of the weighted mean of several models' probabilities, given their logits."""
-    logs = log_softmax(np.asarray(members, dtype=np.float64), axis=2)
-    return logsumexp(logs, axis=0, b=np.reshape(weights or 1 / len(members), (-1, 1, 1)))
+    logs = scipy.special.log_softmax(np.asarray(members, dtype=np.float64), axis=2)
+    return scipy.special.logsumexp(logs, axis=0, b=np.reshape(weights or 1 / len(members), (-1, 1, 1)))
 
 
 def drawn_labels(probabilities: np.ndarray, copies: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 SUM_WEIGHT = 1000.0
 """How much the least-squares fit cares that shares add up to 1."""
@@ -58,7 +58,7 @@ class Shares:
 
 def _unmix(mean: np.ndarray, mean_by_label: np.ndarray) -> np.ndarray:
     ones = np.full((1, len(mean)), SUM_WEIGHT)
-    found = nnls(np.vstack([mean_by_label.T, ones]), np.append(mean, SUM_WEIGHT))[0]
+    found = scipy.optimize.nnls(np.vstack([mean_by_label.T, ones]), np.append(mean, SUM_WEIGHT))[0]
     return found / found.sum()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+import scipy
 
 from allennlp_kd.metrics.calibration import ece, log_loss, probabilities_at
 from allennlp_kd.metrics.classification import f1_by_label, fnc_score
@@ -85,10 +86,7 @@ class Task:
 
     def interval(self, gold: np.ndarray, predicted: np.ndarray) -> tuple[float, float]:
         """The headline score's 95% interval, by a bootstrap over rows."""
-        # Importing this would take longer than all the rest of kd-run's start.
-        from scipy import stats
-
-        found = stats.bootstrap(
+        found = scipy.stats.bootstrap(
             (gold, predicted),
             self.headline_score,
             n_resamples=1000,

@@ -6,6 +6,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -108,9 +109,12 @@ class Predictions:
 
     def scored(self) -> Iterator[tuple[Chunk, np.ndarray, Sequence[Optional[Sequence[str]]]]]:
         """Each chunk with its probabilities, before any change of priors, and the evidence that was used."""
-        with tqdm(total=len(self), desc="Predicting", unit="rows", delay=2, leave=False) as progress:
-            for chunk in self.chunks():
-                logits, evidence = self.journal.explained([row for _, row in chunk])
+        progress = tqdm(total=len(self), desc="Predicting", unit="rows", delay=2, leave=False)
+        with progress, ThreadPoolExecutor(1) as scorer:
+            started = ((own, scorer.submit(self.journal.explained, [row for _, row in own])) for own in self.chunks())
+            # The next chunk is scored while the caller writes this one.
+            for (chunk, answer), _ in itertools.pairwise(itertools.chain(started, [([], Future())])):
+                logits, evidence = answer.result()
                 progress.update(len(chunk))
                 yield chunk, probabilities_at(logits, self.model.temperature), evidence
 

@@ -11,7 +11,7 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.metrics.calibration import mixture_logits

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from allennlp_kd.data.rows import Row
 
@@ -18,7 +18,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def features(
     vectors: Vectors, rows: Sequence[Row], targets: Optional[list[str]], centre: np.ndarray
-) -> scipy.sparse.spmatrix:
+) -> "scipy.sparse.spmatrix":
     """A shared part and one for each of `targets`. Without targets, how the vectors of the two texts relate."""
     first = unit(vectors([row.first for row in rows]) - centre)
     if targets is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Optional, Protocol
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -69,7 +69,7 @@ FLOOR = -7.0
 
 def centred(members: np.ndarray) -> np.ndarray:
     """Members' logits (members, rows, labels) as log-probabilities, less each row's mean."""
-    logs = log_softmax(members, axis=2).clip(min=FLOOR)
+    logs = scipy.special.log_softmax(members, axis=2).clip(min=FLOOR)
     return logs - logs.mean(axis=2, keepdims=True)
 
 

@@ -122,18 +122,23 @@ def _surveyed(records: Records) -> Iterator[tuple[dict[str, set[type]], Iterator
     columns: dict[str, set[type]] = {}
     with tempfile.TemporaryFile() as spool:
         count = 0
-        for record in records:
-            for name, value in record.items():
-                too_big = isinstance(value, int) and abs(value) >= 2**63
-                columns.setdefault(name, set()).add(str if too_big else type(value))
-            pickle.dump(record, spool)
+        for batch in chunked(records, 1000):
+            for name, kind in dict.fromkeys((name, _kind(value)) for own in batch for name, value in own.items()):
+                columns.setdefault(name, set()).add(kind)
+            pickle.dump(batch, spool)
             count += 1
         spool.seek(0)
-        yield columns, (pickle.load(spool) for _ in range(count))
+        yield columns, (record for _ in range(count) for record in pickle.load(spool))
+
+
+def _kind(value: Any) -> type:
+    return str if type(value) is int and abs(value) >= 2**63 else type(value)
 
 
 def _flat(value: Any) -> Any:
-    return _json(value) if isinstance(value, (list, tuple, dict)) else _finite(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return _json(value) if isinstance(value, (list, tuple, dict)) else value
 
 
 def flattened(record: dict[str, Any]) -> dict[str, Any]:
