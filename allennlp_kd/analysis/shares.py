@@ -12,7 +12,7 @@ FEWEST_LABELS = 20
 """A group with fewer labelled rows than this borrows from the others."""
 PRIOR_ROWS = 4
 """A group's variance is drawn towards that of all groups with the weight of this many rows."""
-LIKENESS = 5
+LIKENESS = 2
 """Before any evidence, a group is taken to be as like its target's other groups as a sample of this many rows is."""
 DRIFT, DRIFT_BETWEEN_TARGETS = 1 / 200, 1.0
 """Between groups, a label's mean probabilities are taken to vary by this share of their variance between rows.

@@ -64,12 +64,14 @@ class Contents:
     def _next_number(self) -> int:
         return max([0, *self.graphs, *self.arrays]) + 1
 
-    def _network(self, trace: Any, owner: torch.nn.Module, indexer: PairIndexer) -> int:
+    def _network(self, trace: Any, owner: Any, indexer: PairIndexer) -> int:
         if not indexer.tokenizer.is_fast:
             raise self._refusal(
                 "has a tokenizer that is written in Python, as BERTweet's is",
                 f"{LEARN_FROM_IT}, trained with another encoder and --set teacher={self.name}",
             )
+        if owner.transformer.config.is_encoder_decoder:
+            raise self._refusal("has a decoder, as BART and T5 do", f"{LEARN_FROM_IT}, trained with another encoder")
         number = self._next_number() if self.graphs else 0
         example = encoding.padded(indexer, encoding.indexed(indexer, [EXAMPLE] * 2), torch.device("cpu"))
         example["mask"][1, -2:] = False

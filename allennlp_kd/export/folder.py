@@ -49,7 +49,11 @@ def _rows(classifier: Classifier, source: str, file: Optional[Path]) -> list[Row
 
 
 def _made_up(classifier: Classifier) -> list[Row]:
-    texts = ["Yes!", "Café prices rose by 3.5% in 2020. Nobody knew why. It rained.", "A very long text. " * 200]
+    texts = [
+        "Yes! </s> [SEP]",
+        "Café prices rose by 3.5% in 2020. Nobody knew why. It rained.",
+        "A very long text. " * 200,
+    ]
     records = (dict(zip(classifier.layout.names, (first, second), strict=True)) for first in texts for second in texts)
     return [classifier.layout.row(record, "a made-up row") for record in records]
 

@@ -114,8 +114,9 @@ def cascade(data: DataSet, replicate: Replicate) -> list[tuple[float, float, flo
 
     The score is measured on test rows if there are any, and is otherwise an estimate.
     """
-    student, committee, points = replicate.kept, replicate.generations[0], []
+    student, points = replicate.kept, []
     for share, threshold, score in student.result.cascade:
+        committee = replicate.generations[0]
         if student.result.test:
             ours, theirs = student.predictions("test"), committee.predictions("test")
             predicted = np.where(ours.probabilities.max(axis=1) < threshold, theirs.predicted, ours.predicted)

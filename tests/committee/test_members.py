@@ -30,8 +30,7 @@ def test_no_row_sees_its_own_label_out_of_fold(kind, encoder, entailer, tmp_path
     config = {"type": kind} | ({} if kind == "ngrams" else {"encoder": entailer if kind == "entailment" else encoder})
     config |= {} if kind in ("ngrams", "embeddings") else {"epochs": 1, "learning_rate": 0.01}
     folds = folds_of(ROWS, 3, 0)
-    for module in ("member", "fine_tuned"):
-        monkeypatch.setattr(f"allennlp_kd.committee.{module}.folds_of", lambda *arguments: folds)
+    monkeypatch.setattr(Workplace, "folds", lambda *arguments: folds)
     others, held = folds[1]
     changed = [replace(row, label="none") if i in held else row for i, row in enumerate(ROWS)]
     before, after = (

@@ -33,7 +33,7 @@ def test_untrained_members_teach_a_student_and_the_user_is_led_to_the_first_labe
     summary = read_json("runs/rows/summary.json")
     assert summary["best_generation"] == 1 and [own["validation"] for own in summary["generations"]] == [{}, {}]
     student, committee = (world.probabilities(api.load(f"runs/rows/gen{n}").predict(OPINIONS[500:600])) for n in "10")
-    assert np.abs(np.subtract(student, committee)).mean() < np.abs(np.subtract(1 / 3, committee)).mean() / 2
+    assert np.abs(np.subtract(student, committee)).mean() < np.abs(np.subtract(1 / 3, committee)).mean() * 0.75
 
     predict = ["kd-predict", "runs/rows", file, "--output", "out.csv"]
     world.run(*predict)

@@ -62,8 +62,8 @@ def test_the_trained_model_its_archive_its_teaching_and_its_export_agree(name, s
     assert found * model.temperature == pytest.approx(trained, abs=1e-4)
 
     to_onnx = ["kd-export", run, tmp_path / "onnx", "--format", "onnx", "--precision", "fp32"]
-    if name == "bertweet":
-        assert "--set teacher=" in world.failure(*to_onnx) and not (tmp_path / "onnx").exists()
+    if name in ("bertweet", "bart", "t5"):
+        assert "another encoder" in world.failure(*to_onnx) and not (tmp_path / "onnx").exists()
     else:
         world.run(*to_onnx)
         expected = world.probabilities(model.predict(AWKWARD))
