@@ -185,15 +185,16 @@ def measure_doubtful(folder, draws):
 def measure_next(folder, draws):
     for data, name in NAMES.items():
         corpus, scores = stance(data), defaultdict(list)
+        cosines = (corpus.words @ corpus.words.T).toarray()
         task = Task("stance", corpus.labels, STANCE if data == "covid19" else None)
         for seed in range(draws):
             start, pool, scored = np.split(corpus.draw(CORPUS, seed), [200, 2200])
             probabilities, members, weights = corpus.committee(start, corpus.truth(start))
-            top = np.sort(probabilities[pool], axis=1)
+            top, likeness = np.sort(probabilities[pool], axis=1), cosines[np.ix_(pool, pool)]
             for way, picked in {
                 "random": range(200),
-                "disagreement": review.varied(review.disagreement(members[:, pool], weights), corpus.words[pool], 200),
-                "margin": review.varied(1 - top[:, -1] + top[:, -2], corpus.words[pool], 200),
+                "disagreement": review.varied(review.disagreement(members[:, pool], weights), likeness, 200),
+                "margin": review.varied(1 - top[:, -1] + top[:, -2], likeness, 200),
             }.items():
                 chosen = np.append(start, pool[picked])
                 predicted = corpus.committee(chosen, corpus.truth(chosen))[0][scored].argmax(axis=1)

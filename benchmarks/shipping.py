@@ -1,6 +1,6 @@
 """Times exported models against their rivals, as whole commands on the same cores and rows.
 
-    python -m benchmarks.shipping [--only speed setfit agreement memory start server cluster] [--rows 20000]
+    python -m benchmarks.shipping [--only speed setfit agreement memory start server cluster] [--rows 10000]
 
 Its models are three students of `kd-fit` on AM, which `make bench` trains first.
 Its rows are AM's, each made distinct by a number.
@@ -179,7 +179,7 @@ def main():
     sections = ["speed", "setfit", "agreement", "memory", "start", "server", "cluster"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--runs", type=Path, default=Path("runs/shipping/am_400_1"))
     parser.add_argument("--setfit-python", default=".venv-setfit/bin/python")
     args = parser.parse_args()

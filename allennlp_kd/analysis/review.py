@@ -1,7 +1,5 @@
 """Which labels to check, and which rows to label next."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import entr
 
@@ -17,12 +15,12 @@ def disagreement(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return entr(np.tensordot(weights, members, 1)).sum(axis=1) - weights @ entr(members).sum(axis=2)
 
 
-def varied(worth: np.ndarray, features: Any, count: int) -> list[int]:
-    """The rows of most `worth`, each discounted by its likeness to earlier ones. `features` are sparse unit vectors."""
-    likeness, chosen = np.zeros(len(worth)), list[int]()
+def varied(worth: np.ndarray, likeness: np.ndarray, count: int) -> list[int]:
+    """The rows of most `worth`, each discounted by its `likeness` (rows, rows) to the earlier ones."""
+    nearest, chosen = np.zeros(len(worth)), list[int]()
     for _ in range(min(count, len(worth))):
-        left = worth * (1 - likeness)
+        left = worth * (1 - nearest)
         left[chosen] = -np.inf
         chosen.append(int(left.argmax()))
-        likeness = np.maximum(likeness, (features @ features[chosen[-1]].T).toarray()[:, 0])
+        nearest = np.maximum(nearest, likeness[chosen[-1]])
     return chosen
