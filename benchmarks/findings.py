@@ -19,7 +19,7 @@ import numpy as np
 import pandas
 import torch
 from allennlp.data import Vocabulary
-from scipy.special import softmax
+from scipy.special import entr, softmax
 from scipy.stats import sem
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -182,6 +182,23 @@ def measure_doubtful(folder, draws):
         print(f"{name}: flips in the first 50: {ours:.1f} ± {spreads[0]:.1f}; cleanlab {theirs:.1f} ± {spreads[1]:.1f}")
 
 
+def disagreement(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The Jensen-Shannon divergence of the members' probabilities (members, rows, labels), for each row."""
+    weights = weights / weights.sum()
+    return entr(np.tensordot(weights, members, 1)).sum(axis=1) - weights @ entr(members).sum(axis=2)
+
+
+def varied(worth: np.ndarray, likeness: np.ndarray, count: int) -> list[int]:
+    """The rows of most `worth`, each discounted by its `likeness` (rows, rows) to the earlier ones."""
+    nearest, chosen = np.zeros(len(worth)), list[int]()
+    for _ in range(min(count, len(worth))):
+        left = worth * (1 - nearest)
+        left[chosen] = -np.inf
+        chosen.append(int(left.argmax()))
+        nearest = np.maximum(nearest, likeness[chosen[-1]])
+    return chosen
+
+
 def measure_next(folder, draws):
     for data, name in NAMES.items():
         corpus, scores = stance(data), defaultdict(list)
@@ -193,8 +210,8 @@ def measure_next(folder, draws):
             top, likeness = np.sort(probabilities[pool], axis=1), cosines[np.ix_(pool, pool)]
             for way, picked in {
                 "random": range(200),
-                "disagreement": review.varied(review.disagreement(members[:, pool], weights), likeness, 200),
-                "margin": review.varied(1 - top[:, -1] + top[:, -2], likeness, 200),
+                "disagreement": varied(disagreement(members[:, pool], weights), likeness, 200),
+                "margin": varied(1 - top[:, -1] + top[:, -2], likeness, 200),
             }.items():
                 chosen = np.append(start, pool[picked])
                 predicted = corpus.committee(chosen, corpus.truth(chosen))[0][scored].argmax(axis=1)

@@ -42,7 +42,7 @@ class Row:
     shares: Optional[tuple[float, ...]] = None
     """Each label's share of the votes, where a model is to learn those in place of the label."""
     chosen: bool = False
-    """Whether `kd-review` picked the row, which is then no part of a random sample."""
+    """Whether `kd-review` picked the row, which then corrects no shares."""
 
     def __post_init__(self) -> None:
         if self.target is None:

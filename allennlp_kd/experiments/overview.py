@@ -70,7 +70,7 @@ def _of_labels(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
 
 
 def _of_labelling(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
-    """Of who labelled the rows, and of how they were picked."""
+    """Where the people who labelled the rows differ."""
     labels, train, committee = plan.table_reader.labels, plan.parts["train"], plan.settings.committee
     voted = [row for row in with_votes_joined(given) if row.votes]
     counts = np.array([vote_counts(row, labels) for row in voted]).reshape(-1, len(labels.names))
@@ -90,8 +90,6 @@ def _of_labelling(plan: Plan, given: Sequence[Row]) -> Iterator[str]:
             f"and {other.label!r} in {other.where}. All are learnt. Correct them, or if they are several people's, "
             "add a column named 'coder'."
         )
-    if chosen := sum(row.chosen for row in train):
-        yield f"{chosen:,} rows were chosen by kd-review for being hard, so scores on these rows understate the model."
 
 
 def _of_leaks(plan: Plan) -> Iterator[str]:

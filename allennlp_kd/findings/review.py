@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from allennlp_kd import storage
 from allennlp_kd.analysis import review
+from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.layouts import CHOSEN_BY
 from allennlp_kd.data.leaks import bare
-from allennlp_kd.data.rows import Row
 from allennlp_kd.data.votes import pair_key, vote_counts, with_shares, with_votes_joined
 from allennlp_kd.errors import InputError
 from allennlp_kd.findings.sources import Fitted, Records
@@ -26,8 +25,7 @@ from allennlp_kd.tables.writing import flattened
 logger = logging.getLogger(__name__)
 
 Table = list[dict[str, Any]]
-CANDIDATES, MOST_NEXT = 2000, 5000
-"""The next rows are picked from this many, or from twice their own number if that is more."""
+MOST_NEXT = 5000
 ADDED = ("suggested", "doubt")
 
 
@@ -116,8 +114,9 @@ def _disagreements(fitted: Fitted, answered: Records, choices: Sequence[Any]) ->
     return table if rows else None
 
 
-def _candidates(fitted: Fitted, records: Records, answered: Records, count: int) -> Records:
-    tested = fitted.own_records("test", "the setting test, in a new run") if fitted.path("test") else []
+def _drawn(fitted: Fitted, records: Records, answered: Records, count: int) -> Records:
+    """At random, since rows picked for being hard taught a committee no more: see benchmarks/findings.py."""
+    tested = fitted.own_records("test", "--labelled FILE") if any(files_named(fitted.path("test"))) else []
     barred, targets = {bare(row.first) for _, row in answered + tested}, fitted.judge.card.targets
     distinct = list(
         {
@@ -125,18 +124,12 @@ def _candidates(fitted: Fitted, records: Records, answered: Records, count: int)
         }.values()
     )
     generator = random.Random(len(answered))
-    found = generator.sample(distinct, min(len(distinct), max(CANDIDATES, 2 * count)))
+    found = generator.sample(distinct, min(len(distinct), count))
     for position, (record, row) in enumerate(found):
         if targets and not row.target:
             target, header = generator.choice(targets), fitted.layout.roles_in(record).get("target", "target")
             found[position] = record | {header: target}, fitted.layout.with_target(row, target)  # type: ignore[attr-defined]
     return found
-
-
-def _most_worth(fitted: Fitted, rows: Sequence[Row], count: int) -> list[int]:
-    top = np.sort(fitted.unseen_probabilities(rows), axis=1)
-    words = TfidfVectorizer(sublinear_tf=True, analyzer="char_wb", ngram_range=(3, 5))
-    return review.varied(1 - top[:, -1] + top[:, -2], words.fit_transform(row.first for row in rows), count)
 
 
 def _as_table(fitted: Fitted, record: dict[str, Any], roles: dict[str, str], answers: Sequence[str]) -> dict[str, Any]:
@@ -170,11 +163,10 @@ def make_review(
     ]
     answers, choices = answers or [roles["label"]], _choices(fitted, answered)
 
-    candidates = _candidates(fitted, blank, answered, count) if count else []
-    # A model without labels is no guide, and the first labels must be a random sample.
-    picked = _most_worth(fitted, [row for _, row in candidates], count) if answered and candidates else range(count)
     mark = {CHOSEN_BY: "kd-review" if answered else "chance"}
-    following = [_as_table(fitted, candidates[i][0], roles, answers) | mark for i in picked[: len(candidates)]]
+    following = [
+        _as_table(fitted, record, roles, answers) | mark for record, _ in _drawn(fitted, blank, answered, count)
+    ]
     if len(following) < count:
         logger.warning(
             "There are only %d unlabelled rows to pick from. Give more with --unlabelled FILE.", len(following)

@@ -99,7 +99,7 @@ def _sample(fitted: Fitted, labelled: Optional[str]) -> Records:
         if not (label := labels.resolve(row)):
             left_out[row.withheld or f"are labelled {row.label}"] += 1
         elif row.chosen:
-            left_out["kd-review chose, which are no random sample"] += 1
+            left_out["kd-review chose"] += 1
         elif row_key(fitted.judge.layout.as_read(row))[:SHORT_KEY] in trained:
             left_out["the model trained on"] += 1
         else:

@@ -61,8 +61,7 @@ def test_the_workbook_finds_flips_and_goes_back_into_kd_fit_with_all_that_was_fi
         cells[column].value = "NONE"
     workbook.save("review.xlsx")
     world.run(*command, "-s", "second", *NGRAMS)
-    said = capsys.readouterr().err
-    assert "20 rows were chosen by kd-review" in said and "not read" not in said
+    assert "not read" not in capsys.readouterr().err
     expected = pandas.Series([row["label"] for row in DISTINCT[:500]] + ["none"] * 20).value_counts().to_dict()
     assert read_json("second/gen0/result.json")["training_rows"] == expected
     again = api.review("second", next=5)
