@@ -249,7 +249,8 @@ class Layout(ABC):
 
 @lru_cache(maxsize=64)
 def _known_headers(layout: Layout) -> frozenset[str]:
-    usual = [header for headers in layout.usual_headers.values() for header in headers]
+    # A table may well have several columns named for coders, which is no mistake.
+    usual = [header for role, headers in layout.usual_headers.items() if role != "coder" for header in headers]
     return frozenset(map(header_key, [*usual, *(header for _, header in layout.columns)]))
 
 
