@@ -5,6 +5,7 @@
 It needs `allennlp kd-data` for each data set. Every finished run adds a line to benchmarks/quality.jsonl, and is not
 repeated, so the command can be stopped and started again. It ends with a table, and draws docs/learning_curve.png.
 To try another recipe, give `--part validation` and another `--results`: test rows must choose nothing.
+A line has no seconds if its run shared its core with other work.
 """
 
 import argparse
@@ -140,7 +141,7 @@ def show(records):
     for labels, model in sorted({key[:2] for key in cells}):
         shown = (
             f"{spread([r['f_micro'] for r in own])} ({len(own)}); {spread([r['ece'] for r in own if 'ece' in r])}; "
-            f"{np.mean([r['seconds'] for r in own]):.0f}"
+            + ", ".join(f"{r['seconds']:.0f}" for r in own if r["seconds"])
             if (own := cells.get((labels, model, data)))
             else "-"
             for data in NAMES

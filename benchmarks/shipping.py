@@ -171,8 +171,11 @@ class Benchmark:
                     time.sleep(0.01)
                 os.kill(victim, signal.SIGKILL)
             seconds = time.perf_counter() - started
-        same = pandas.read_parquet(output).equals(pandas.read_parquet(self.folder / "one.parquet"))
-        yield f"One process {alone}; two workers, one killed, {seconds:.1f} s; the same output: {same}"
+        ours, theirs = (pandas.read_parquet(own) for own in (output, self.folder / "one.parquet"))
+        same = ours.select_dtypes(exclude="number").equals(theirs.select_dtypes(exclude="number"))
+        apart = (ours.select_dtypes("number") - theirs.select_dtypes("number")).abs().max(axis=None)
+        yield f"One process {alone}; two workers, one killed, {seconds:.1f} s"
+        yield f"  the same rows and labels: {same}; probabilities at most {apart:.1e} apart"
 
 
 def main():
