@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from statistics import multimode
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 
@@ -49,13 +49,19 @@ def with_votes_joined(rows: Iterable[Row]) -> list[Row]:
     return joined
 
 
+def _label_of(vote: Any, row: Row, labels: LabelSet) -> Optional[str]:
+    """None for a vote that is for none of the labels."""
+    with suppress(InputError):
+        return labels.resolve(Row("", evidence_source=row.evidence_source, **labelled_as(vote)))
+    return None
+
+
 def vote_counts(row: Row, labels: LabelSet) -> np.ndarray:
     """For each label. A vote for anything else is not among them."""
     counts = np.zeros(len(labels.names), int)
     for _, vote in row.votes:
-        with suppress(InputError):
-            if name := labels.resolve(Row("", evidence_source=row.evidence_source, **labelled_as(vote))):
-                counts[labels.names.index(name)] += 1
+        if name := _label_of(vote, row, labels):
+            counts[labels.names.index(name)] += 1
     return counts
 
 
@@ -64,7 +70,7 @@ def with_shares(row: Row, labels: LabelSet) -> Row:
     if not row.votes:
         return row
     counts = vote_counts(row, labels)
-    known = [vote for own in row.votes if vote_counts(replace(row, votes=(own,)), labels).any() for vote in own[1:]]
+    known = [vote for _, vote in row.votes if _label_of(vote, row, labels)]
     best = sorted(leaders(known or [vote for _, vote in row.votes]), key=label_key)
     label = best[zlib.crc32(row.first.encode()) % len(best)]
     shares = tuple((counts / counts.sum()).tolist()) if np.count_nonzero(counts) > 1 else None
