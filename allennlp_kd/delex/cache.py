@@ -30,6 +30,11 @@ def model_identity(name: str) -> str:
     return hashlib.sha256(repr(files).encode()).hexdigest()
 
 
+class _Store(diskcache.Cache):
+    def drop_tag_index(self) -> None:
+        """There is none. diskcache would drop it at each opening, without waiting for another writer's lock."""
+
+
 class Cache:
     """JSON values in a `diskcache` folder. It holds no connection between calls, so it may be pickled or forked."""
 
@@ -53,7 +58,7 @@ class Cache:
         }
         try:
             # A write-ahead log fails on network disks.
-            with diskcache.Cache(self.path, eviction_policy="none", sqlite_journal_mode="delete") as store:
+            with _Store(self.path, eviction_policy="none", sqlite_journal_mode="delete") as store:
                 values = {text: store.get(key) for text, key in keys.items()}
                 # Texts of like length make batches with little padding.
                 missing = sorted((text for text, value in values.items() if value is None), key=len)
