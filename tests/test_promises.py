@@ -191,3 +191,12 @@ def test_a_released_kd_fit_run_predicts_recovers_exports_and_gives_shares():
     world.run("kd-predict", "fitted", "sheet.csv", "--output", "out.csv", "--shares", "shares.csv", "--cascade", "0.2")
     assert len(api.shares("fitted", "sheet.csv")) == len(read_csv("shares.csv"))
     assert len(api.review("fitted")["doubtful"]) == 70
+
+
+def test_a_stored_onnx_folder_predicts_what_its_run_did():
+    with tarfile.open(RELEASE.with_name("onnx_version_1.tar.xz")) as stored:
+        stored.extractall(filter="data")
+    expected = read_json(RELEASE.with_name("34d0e83") / "expected.json")["predictions"]
+    for generation, folder in (("gen0", "onnx/committee"), ("gen1", "onnx")):
+        found = api.load(folder).predict(read_lines("new_stance.jsonl"))
+        assert probabilities(found) == pytest.approx(probabilities(expected[generation]), abs=1e-4)
