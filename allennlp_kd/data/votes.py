@@ -1,7 +1,6 @@
 """Several people's labels for one text."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from statistics import multimode
 from typing import Any, Optional
 
 import numpy as np
+from more_itertools import map_reduce
 
 from allennlp_kd.data.cells import label_key, tidy
 from allennlp_kd.data.labels import LabelSet
@@ -79,7 +79,4 @@ def with_shares(row: Row, labels: LabelSet) -> Row:
 
 def contradictions(rows: Iterable[Row]) -> list[list[Row]]:
     """The rows of each pair that occurs with more than one label."""
-    by_pair = defaultdict(list)
-    for row in rows:
-        by_pair[pair_key(row)].append(row)
-    return [own for own in by_pair.values() if len({row.label for row in own}) > 1]
+    return [own for own in map_reduce(rows, pair_key).values() if len({row.label for row in own}) > 1]

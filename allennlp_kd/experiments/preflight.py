@@ -174,7 +174,7 @@ def check_models(plan: Plan, students: int = 0) -> list[str]:
 
 
 def _checksum(rows: Sequence[Row]) -> str:
-    text = "".join(f"{row.first}\t{row.second}\t{row.label}\n" for row in rows)
+    text = "".join(f"{row.first}\t{row.second}\t{row.label}{row.shares or ''}\n" for row in rows)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 

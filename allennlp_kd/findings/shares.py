@@ -1,7 +1,7 @@
 """`kd-shares`: each label's share of each group of a corpus."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -141,10 +141,7 @@ def _keys(
 
 
 def _positions(keys: Sequence[Key]) -> dict[Key, list[int]]:
-    found = defaultdict(list)
-    for position, key in enumerate(keys):
-        found[key].append(position)
-    return found
+    return map_reduce(range(len(keys)), keys.__getitem__)
 
 
 def _scored(fitted: Fitted, predictions: bulk.Predictions, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -227,7 +224,9 @@ def estimate_shares(
     own = _positions([key if is_placed else () for key, is_placed in zip(keys[count:], placed, strict=True)])
     targets = np.array([key[-1] for key in keys[count:]], object)
     groups = {
-        key: shares.Group(probabilities[read[key]], len(members[key]), known.of(np.array(own[key], int)), key[-1])
+        key: shares.Group(
+            probabilities[read[key]], len(members[key]), known.of(np.array(own.get(key, ()), int)), key[-1]
+        )
         for key in members
     }
     _warn_if_not_random(list(groups.values()), known, targets)

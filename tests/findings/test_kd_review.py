@@ -150,3 +150,12 @@ def test_contradictory_labels_are_named(stance, capsys):
     stance.but(train=write_csv(Path("rows.csv"), rows)).train("run", "--dry-run")
     said = capsys.readouterr().err
     assert "contradictory labels" in said and "rows.csv, line 5" in said and "rows.csv, line 62" in said
+
+
+def test_recovery_notices_a_changed_vote_that_leaves_the_majority_as_it_was():
+    rows = [row | dict.fromkeys(["Ann", "Bo", "Cy"], row["label"]) for row in DISTINCT[:60]]
+    command = "kd-fit", write_csv(Path("votes.csv"), rows), "-s", "run", *NGRAMS, *sets(coders=["Ann", "Bo", "Cy"])
+    world.run(*command)
+    rows[0]["Cy"] = other_than(rows[0]["label"])
+    write_csv(Path("votes.csv"), rows)
+    assert "data.train: was" in world.failure(*command, "--recover")
