@@ -1,12 +1,13 @@
-// For kd-generations: a group learns from FEVER and from the text of FNC's training rows, whose labels it never
-// reads, and then teaches one lexical student. Needs: allennlp kd-data fever, and kd-data fnc
-// The model is underconfident on FNC: run kd-calibrate on labelled FNC rows before you use its probabilities.
-(import 'gl_fever_to_fnc.jsonnet') + {
+// One entailment model reads FEVER both as it is and with its names masked, and is held to agree with itself, also on
+// the text of FNC's training rows, whose labels it never reads. Needs: allennlp kd-data fever, and kd-data fnc
+(import 'gl_fever_to_fnc.jsonnet') + (import 'lib/entailment.libsonnet') + {
   settings+:: {
-    encoder: 'sentence-transformers/all-MiniLM-L6-v2',
-    learning_rate: 1e-4,
-    label_weight: 2,
-    schedule: 'linear',
+    views: ['lexical', 'oa_ner'],
+    shared_encoder: true,
+    hearsay: if self.labels == ['agree', 'disagree', 'discuss', 'unrelated'] then 0.6 else null,
+    max_instances: 8000,
+    learning_rate: 5e-5,
+    head_learning_rate: 1e-3,
     unlabelled: 'data/fnc/train_stances.csv',
     unlabelled_ratio: 0.5,
   },

@@ -97,3 +97,35 @@ def test_one_telling_sentence_decides_against_many_idle_ones():
     outputs = np.array([[0, 4, 1] if premise == sentences[1] else [1, 0, 5] for premise in premises], float)
     assert questions.logits(outputs, rows).argmax(axis=1).tolist() == [1, 2]
     assert questions.deciders(outputs, rows) == [[sentences[1]], None]
+
+
+def in_fnc_labels(path):
+    names = {"supports": ["agree"], "refutes": ["disagree"], "nei": ["discuss", "unrelated"]}
+    rows = world.read_lines(path)
+    return [row | {"label": names[row["label"]][i % len(names[row["label"]])]} for i, row in enumerate(rows)]
+
+
+@pytest.fixture
+def fnc_files(group, entailer, tmp_path):
+    parts = ("train", "validation", "test")
+    files = {part: str(write_lines(tmp_path / f"{part}.jsonl", in_fnc_labels(group.settings[part]))) for part in parts}
+    return files | {"encoder": entailer, "target_validation": None} | world.FAST
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_best_group_from_fever_keeps_one_entailment_model_and_teaches_a_student(fnc_files, tmp_path):
+    news = write_lines(tmp_path / "news.jsonl", world.without_labels(world.read_lines(fnc_files["train"])))
+    given = fnc_files | {"target_test": None, "unlabelled": str(news)}
+    summary = world.Job(world.CONFIGS / "best_fever_to_fnc.jsonnet", given).chain(tmp_path / "run", 1)
+    assert len(summary["generations"]) == 2
+    assert set(read_json(tmp_path / "run/gen0/result.json")["students"]) == {"lexical", "oa_ner"}
+    assert api.load(tmp_path / "run").labels == ["agree", "disagree", "discuss", "unrelated"]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_best_model_from_fnc_leaves_hedged_rows_out_and_says_so(fnc_files, group, tmp_path, capsys):
+    given = fnc_files | {"target_test": group.settings["test"]}
+    run = world.Job(world.CONFIGS / "best_fnc_to_fever.jsonnet", given).train(tmp_path / "run")
+    labels = [row["label"] for row in world.read_lines(fnc_files["train"])]
+    assert read_json(run / "result.json")["training_rows"]["nei"] == labels.count("unrelated")
+    assert f"Left out: {labels.count('discuss')} rows" in "".join(capsys.readouterr())

@@ -1,8 +1,16 @@
-// A group and its lexical baseline on four other domains, and with the names of its own test rows swapped.
+// Our best group from FEVER beside its lexical baseline, on four other domains and with FEVER's names swapped.
 // Needs: allennlp kd-data fever, kd-data fnc, and python -m benchmarks.domains
-(import 'gl_laptop.jsonnet') + {
-  configs: ['../baselines/lexical_fever_to_fnc.jsonnet', '../gl_fever_to_fnc.jsonnet', '../baselines/lexical_fnc_to_fever.jsonnet', '../gl_fnc_to_fever.jsonnet'],
-  settings+: {
+local best(name, settings={}) = { name: name, config: '../best_fever_to_fnc.jsonnet', settings: settings };
+
+{
+  configs: [
+    best('Lexical', { views: ['lexical'], shared_encoder: false, unlabelled: null, unlabelled_ratio: 1 }),
+    best('Group', { unlabelled: null, unlabelled_ratio: 1 }),
+    best("Group, with FNC's text"),
+  ],
+  settings: {
+    max_validation_instances: 2000,
+    max_test_instances: 2000,
     swap_names: true,
     other_tests: {
       Symmetric: 'data/domains/symmetric.jsonl',
@@ -10,4 +18,5 @@
       'COVID-Fact': 'data/domains/covidfact_dev.jsonl',
     },
   },
+  seeds: [1, 2, 3],
 }
