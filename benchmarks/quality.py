@@ -32,8 +32,14 @@ from benchmarks.speed import MINILM, TINY, allennlp, measure, processor, write_r
 
 NAMES = {"covid19": "COVID-19", "am": "AM", "pstance": "P-Stance"}
 METHODS = ["quick", "fine-tuning", "standard", "minilm", "tiny", "setfit"]
-UNLABELLED, SCORED = 4000, 800
-CURVES = ["n-grams", "fine-tuning", "SetFit", "quick committee", "standard committee", "standard student"]
+LABELS, UNLABELLED, SCORED = 400, 4000, 800
+CURVES = {
+    "standard student": "kd-fit's student",
+    "standard committee": "kd-fit's committee",
+    "SetFit": "SetFit",
+    "fine-tuning": "MiniLM, fine-tuned",
+    "standard member ngrams": "N-grams",
+}
 
 
 def rows_of(data, part, seed):
@@ -47,6 +53,7 @@ class Contest:
 
     def __init__(self, folder, data, labels, sample, part, setfit_python):
         self.folder, self.sample, self.setfit_python = folder, sample, setfit_python
+        self.has_student = labels == LABELS
         self.task = Task("stance", STANCE[: 2 if data == "pstance" else 3], STANCE if data == "covid19" else None)
         folder.mkdir(parents=True, exist_ok=True)
         train = rows_of(data, "train", sample)
@@ -84,7 +91,7 @@ class Contest:
         yield {"model": "n-grams", "f_micro": ngrams["f_micro"], "ece": ngrams["ece"], "seconds": seconds}
 
     def standard(self):
-        yield from self._fit("standard", "--unlabelled", self.files["unlabelled"])
+        yield from self._fit("standard", *("--unlabelled", self.files["unlabelled"]) * self.has_student)
         for member in runs.result_of(self.folder / "standard/gen0").members:
             yield {
                 "model": f"standard member {member.name}",
@@ -147,21 +154,21 @@ def show(records):
             for data in NAMES
         )
         print(f"| {labels} | {model} | {' | '.join(shown)} |")
-    inside = [
-        r["interval"][0] <= r["f_micro"] <= r["interval"][1] for r in records if r["model"] == "standard committee"
-    ]
-    print(f"The standard committee's score was inside its out-of-fold interval in {sum(inside)} of {len(inside)} runs.")
+    for labels, model in sorted({key[:2] for key in cells if key[1] in ("standard committee", "standard student")}):
+        own = [r for r in records if (r["labels"], r["model"]) == (labels, model)]
+        inside = sum(r["interval"][0] <= r["f_micro"] <= r["interval"][1] for r in own)
+        print(f"With {labels} labels, the {model} scored inside its interval in {inside} of {len(own)} runs.")
 
 
 def draw(records, path):
     figure = matplotlib.figure.Figure(figsize=(10, 3.4), layout="constrained")
     sizes, lines = sorted({record["labels"] for record in records}), {}
     for axes, (data, name) in zip(figure.subplots(1, len(NAMES)), NAMES.items(), strict=True):
-        for model, colour in zip(CURVES, reversed(COLOURS[: len(CURVES)]), strict=True):
+        for model, colour in zip(CURVES, COLOURS, strict=False):
             own = [record for record in records if (record["data"], record["model"]) == (data, model)]
             if counts := sorted({record["labels"] for record in own}):
                 means = [100 * np.mean([r["f_micro"] for r in own if r["labels"] == count]) for count in counts]
-                (lines[model],) = axes.plot(counts, means, marker="o", color=colour)
+                (lines[CURVES[model]],) = axes.plot(counts, means, marker="o", color=colour)
         axes.set(title=name, xscale="log", xlabel="labelled rows", ylabel="f_micro on test rows (%)")
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.minorticks_off()
@@ -173,7 +180,7 @@ def draw(records, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", nargs="+", choices=NAMES, default=list(NAMES))
-    parser.add_argument("--labels", nargs="+", type=int, default=[400, 100, 1600])
+    parser.add_argument("--labels", nargs="+", type=int, default=[LABELS, 100, 1600])
     parser.add_argument("--samples", nargs="*", type=int, default=[1, 2, 3], help="with none, only the table is shown")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--part", choices=["test", "validation"], default="test")
@@ -186,10 +193,9 @@ def main():
     args.results.touch()
     for labels, sample, method, data in itertools.product(args.labels, args.samples, args.methods, args.data):
         run = {"data": data, "labels": labels, "sample": sample, "method": method}
-        # SetFit takes the longest, and the curve's ends need no spread.
-        if (labels != 400 and (sample > 1 or method in ("minilm", "tiny", "setfit"))) or (
-            sample > 1 and method == "setfit"
-        ):
+        # SetFit takes the longest, and the curve's ends need no spread and no student.
+        is_extra = sample > 1 or method not in ("standard", "fine-tuning")
+        if (labels != LABELS and is_extra) or (sample > 1 and method == "setfit"):
             continue
         if not any(run.items() <= record.items() for record in storage.read_lines(args.results)):
             print(run, flush=True)
