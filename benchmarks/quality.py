@@ -40,6 +40,8 @@ CURVES = {
     "fine-tuning": "MiniLM, fine-tuned",
     "standard member ngrams": "N-grams",
 }
+LINE = {"marker": "o", "markersize": 4}
+POINT = {"marker": "D", "markersize": 8, "markerfacecolor": "none", "linestyle": "none", "zorder": 3}
 
 
 def rows_of(data, part, seed):
@@ -168,7 +170,7 @@ def draw(records, path):
             own = [record for record in records if (record["data"], record["model"]) == (data, model)]
             if counts := sorted({record["labels"] for record in own}):
                 means = [100 * np.mean([r["f_micro"] for r in own if r["labels"] == count]) for count in counts]
-                (lines[CURVES[model]],) = axes.plot(counts, means, marker="o", color=colour)
+                (lines[CURVES[model]],) = axes.plot(counts, means, **(LINE if len(counts) > 1 else POINT), color=colour)
         axes.set(title=name, xscale="log", xlabel="labelled rows", ylabel="f_micro on test rows (%)")
         axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
         axes.minorticks_off()
