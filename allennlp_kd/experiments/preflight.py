@@ -173,9 +173,13 @@ def check_models(plan: Plan, students: int = 0) -> list[str]:
     return list(dict.fromkeys(said))
 
 
-def _checksum(rows: Sequence[Row]) -> str:
-    text = "".join(f"{row.first}\t{row.second}\t{row.label}{row.shares or ''}\n" for row in rows)
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _checksum(rows: Sequence[Row]) -> str:
+    """Stored jobs hold it, so it must never change. Give anything further a key of its own in the job."""
+    return _digest("".join(f"{row.first}\t{row.second}\t{row.label}\n" for row in rows))
 
 
 def job(plan: Plan, kind: str) -> dict[str, Any]:
@@ -190,4 +194,12 @@ def job(plan: Plan, kind: str) -> dict[str, Any]:
     settings = {
         name: value for name, value in plan.settings.stored().items() if not DECLARED[name].metadata["may_change"]
     }
-    return {"kind": kind, "settings": settings, "overrides": plan.overrides, "data": data, "rules": plan.rules}
+    votes = "checksum " + _digest(repr([row.shares for row in plan.parts["train"] if row.shares]))
+    return {
+        "kind": kind,
+        "settings": settings,
+        "overrides": plan.overrides,
+        "data": data,
+        "votes": votes,
+        "rules": plan.rules,
+    }

@@ -1,3 +1,4 @@
+import json
 import shlex
 from datetime import datetime
 from pathlib import Path
@@ -158,4 +159,8 @@ def test_recovery_notices_a_changed_vote_that_leaves_the_majority_as_it_was():
     world.run(*command)
     rows[0]["Cy"] = other_than(rows[0]["label"])
     write_csv(Path("votes.csv"), rows)
-    assert "data.train: was" in world.failure(*command, "--recover")
+    assert "votes: was" in world.failure(*command, "--recover")
+    # A job of an earlier release has no such key, and its rows' checksum knows only the majority.
+    older = {key: value for key, value in read_json("run/job.json").items() if key != "votes"}
+    Path("run/job.json").write_text(json.dumps(older), encoding="utf-8")
+    world.run(*command, "--recover")
