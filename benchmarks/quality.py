@@ -157,7 +157,7 @@ def show(records):
         )
         print(f"| {labels} | {model} | {' | '.join(shown)} |")
     for labels, model in sorted({key[:2] for key in cells if key[1] in ("standard committee", "standard student")}):
-        own = [r for r in records if (r["labels"], r["model"]) == (labels, model)]
+        own = [record for data in NAMES for record in cells[labels, model, data]]
         inside = sum(r["interval"][0] <= r["f_micro"] <= r["interval"][1] for r in own)
         print(f"With {labels} labels, the {model} scored inside its interval in {inside} of {len(own)} runs.")
 

@@ -4,7 +4,7 @@ local best(name, settings={}) = { name: name, config: '../best_fever_to_fnc.json
 
 {
   configs: [
-    best('Lexical', { views: ['lexical'], shared_encoder: false, unlabelled: null, unlabelled_ratio: 1 }),
+    best('Lexical', { views: ['lexical'], shared_encoder: false, label_weight: 0.0875, unlabelled: null, unlabelled_ratio: 1 }),
     best('Group', { unlabelled: null, unlabelled_ratio: 1 }),
     best("Group, with FNC's text"),
   ],
