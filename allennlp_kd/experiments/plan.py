@@ -87,7 +87,7 @@ class Plan:
         if reading := reading_of(self.settings):
             config["dataset_reader"]["reading"] = reading
         for path in ("train_data_path", "validation_data_path") if self.rules > 1 else ():
-            config[path]["connected"] = True
+            config[path].setdefault("connected", True)
         if self.settings.shared_encoder and self.is_group:
             config["model"]["shared"] = True
         if self.settings.committee:

@@ -65,6 +65,14 @@ def test_no_part_or_fold_shares_evidence_or_a_named_column(split_by, size, encod
         assert len(groups) >= 3 and all(groups) and sum(map(len, groups)) == len(set().union(*groups))
 
 
+def test_the_benchmark_by_claim_lets_evidence_cross_folds_but_no_claim(tmp_path):
+    given = {"train": table(tmp_path / "a.csv", lambda n: f"evidence {n // 6}"), "members": ["ngrams"]}
+    rows = preflight.prepare(CONFIGS.parent / "benchmarks/by_claim.jsonnet", given).parts["train"]
+    for train, held in folds_of(rows, 5, 1):
+        assert {rows[i].first for i in train}.isdisjoint(rows[i].first for i in held)
+        assert {rows[i].second for i in train} & {rows[i].second for i in held}
+
+
 def test_where_no_clean_split_exists_the_run_says_how_much_is_shared(tmp_path, capsys):
     file = table(tmp_path / "a.csv", lambda n: f"evidence {(n + 1) // 2 % 5}")
     world.run("kd-fit", file, "--dry-run", "--generations", 0, *sets(members="ngrams", test="split"))
