@@ -77,7 +77,10 @@ SPLIT = Scope(
 )
 STANCE = Scope("stance", lambda job: not job.claims, in_configs=True)
 CLAIMS = Scope("claims", lambda job: job.claims, in_configs=True)
-NEAREST = Scope("claims, with evidence=nearest", lambda job: job.claims and job.settings.evidence == "nearest")
+NEAREST = Scope("claims, with evidence=nearest or lead", lambda job: job.claims and job.settings.evidence != "first")
+VOICES = Scope(
+    "claims with hearsay and unlabelled rows, and no blend or committee", lambda job: job.settings.reads_voices
+)
 # A script may well give one encoder and its rates to every student that it compares.
 NEURAL = Scope("neural students", lambda job: job.neural, only_warns=True)
 ENCODERS = Scope("neural students and members", lambda job: job.neural or job.settings.committee, only_warns=True)
@@ -92,8 +95,13 @@ MASKED = Scope("masked views, and swap_names", lambda job: _masks(job) or job.se
 FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for view in _masks(job)))
 GROUP = Scope("Group Learning", lambda job: job.group)
 LEARNERS = Scope(
-    "a committee, a student with a teacher, or a group",
-    lambda job: job.taught or job.settings.committee or (job.group and len(job.settings.views or ()) > 1),
+    "a committee, a student with a teacher, a group, or voices",
+    lambda job: (
+        job.taught
+        or job.settings.reads_voices
+        or job.settings.committee
+        or (job.group and len(job.settings.views or ()) > 1)
+    ),
     True,
 )
 UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled or job.settings.committee)
@@ -145,9 +153,10 @@ class Settings:
     clean: bool = setting(False, "Drops links and emoji, lower-cases, and splits hashtags.", STANCE)
     bodies: Optional[Text] = setting(None, "FNC's file of bodies, if it is not beside the stances.", CLAIMS)
     wiki: Optional[Text] = setting(None, "FEVER's Wikipedia dump, for evidence that points into it.", CLAIMS)
-    evidence: Literal["nearest", "first"] = setting("nearest", "Which part of long evidence is read.", CLAIMS)
-    evidence_sentences: Count = setting(2, "How many of the sentences nearest the claim are read.", NEAREST)
+    evidence: Literal["nearest", "lead", "first"] = setting("nearest", "Which part of long evidence is read.", CLAIMS)
+    evidence_sentences: Count = setting(2, "How many sentences of long evidence are read.", NEAREST)
     hearsay: Optional[Share] = setting(None, "The share of training rows to rewrite as news would report them.", CLAIMS)
+    voices: Optional[Positive] = setting(None, "The weight of an n-gram model of hedging and denial.", VOICES)
     unlabelled: Optional[Text] = setting(None, "Rows without labels. `augment` makes them from `train`.", LEARNERS)
     unlabelled_ratio: Positive = setting(1, "Unlabelled rows for each labelled one in an epoch.", DRAWN)
     unlabelled_held_out: bool = setting(False, "Allows validation and test text among them.", UNLABELLED)
@@ -210,6 +219,10 @@ class Settings:
     def committee(self) -> bool:
         """Whether generation 0 is one."""
         return bool(self.effort or self.members)
+
+    @property
+    def reads_voices(self) -> bool:
+        return bool(self.voices and self.hearsay and self.unlabelled and not (self.blend or self.committee))
 
     @property
     def first_file(self) -> str:

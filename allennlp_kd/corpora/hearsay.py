@@ -4,6 +4,7 @@ An encyclopedia only asserts. A model that has read nothing else takes "she repo
 that she resigned" for agreement.
 """
 
+import itertools
 import random
 import re
 from collections.abc import Sequence
@@ -34,6 +35,10 @@ class Voice:
     openings: Sequence[str]
     endings: Sequence[str]
     verbs: Sequence[str] = ()
+
+    def retold(self, row: Row, label: str, generator: random.Random) -> Row:
+        sentences = tuple(self.report(sentence, generator) for sentence in sentences_of(row))
+        return replace(row, second=" ".join(sentences), sentences=sentences, label=label)
 
     def report(self, sentence: str, generator: random.Random) -> str:
         verb = _TO_BE.search(sentence)
@@ -117,7 +122,15 @@ def with_hearsay(rows: Sequence[Row], labels: LabelSet, share: float, seed: int)
 
     def reported(row: Row) -> Row:
         voice, label = generator.choice(OUTCOMES[str(row.label)])
-        sentences = tuple(voice.report(sentence, generator) for sentence in sentences_of(row))
-        return replace(row, second=" ".join(sentences), sentences=sentences, label=label)
+        return voice.retold(row, label, generator)
 
     return [reported(row) if row.second and generator.random() < share else row for row in rows]
+
+
+def by_voice(rows: Sequence[Row], seed: int) -> list[Row]:
+    """The rows in each voice by turns, labelled as if their evidence bore the claim out. Only the voice tells."""
+    generator, turns = random.Random(seed), [(None, "agree"), *OUTCOMES["agree"], *OUTCOMES["agree"][:2]]
+    return [
+        voice.retold(row, label, generator) if voice else replace(row, label=label)
+        for row, (voice, label) in zip((row for row in rows if row.second), itertools.cycle(turns))
+    ]

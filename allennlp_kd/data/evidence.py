@@ -84,11 +84,22 @@ def _weights(sentences: tuple[str, ...]) -> dict[str, list[tuple[int, float]]]:
     return weights
 
 
-def shortened(row: Row, count: Optional[int]) -> Optional[list[str]]:
-    """The `count` sentences to keep of long evidence, or None to keep it whole."""
+def shortened(row: Row, count: Optional[int], lead: bool = False) -> Optional[list[str]]:
+    """The `count` sentences to keep of long evidence, or None to keep it whole.
+
+    With `lead`, the opening sentence is the first of them, since that is where news takes its stand.
+    """
     if count is None or len(sentences := sentences_of(row)) <= count:
         return None
-    return nearest(row.first, sentences, count)
+    kept = nearest(row.first, sentences, count)
+    return list(dict.fromkeys([sentences[0], *kept]))[:count] if lead else kept
+
+
+def in_words(count: int, lead: bool) -> str:
+    """What `shortened` keeps."""
+    if lead:
+        return f"{count} sentences of the evidence: its first, then those nearest the claim"
+    return f"the {count} evidence sentences nearest the claim"
 
 
 def with_evidence(row: Row, kept: Optional[Sequence[str]]) -> Row:

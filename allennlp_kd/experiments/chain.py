@@ -46,7 +46,8 @@ def first_generation(plan: Plan, member: int = 0) -> Plan:
 
 def training_key(first: Plan) -> str:
     """Equal for two first generations that would come out the same, whatever their students go on to do."""
-    ignored = [TAUGHT, KDT, CHAIN, ENSEMBLE, FIRST, *(() if first.is_group else (LEARNERS, UNLABELLED, DRAWN))]
+    ignored = [TAUGHT, KDT, CHAIN, ENSEMBLE, FIRST]
+    ignored += [] if first.is_group or first.settings.reads_voices else [LEARNERS, UNLABELLED, DRAWN]
     ignored += [] if first.method.label_smoothing else [METHOD]
     settings = {name: value for name, value in vars(first.settings).items() if scope_of(name) not in ignored}
     return json.dumps([str(first.source), first.overrides, settings], sort_keys=True)

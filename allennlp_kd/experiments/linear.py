@@ -1,4 +1,4 @@
-"""The linear model beside an encoder: as the yardstick in a report, and as the other half of a blend."""
+"""The linear model beside an encoder: as the yardstick in a report, in a blend, and as a reader of voices."""
 
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from allennlp.data import Vocabulary
 
 from allennlp_kd import runs, storage
 from allennlp_kd.committee.member import NgramMember, Workplace
+from allennlp_kd.corpora.hearsay import by_voice
 from allennlp_kd.experiments.plan import Plan
 from allennlp_kd.inference.classifier import Classifier
 from allennlp_kd.metrics.calibration import fit_temperature
@@ -42,12 +43,28 @@ def write_baseline(plan: Plan, directory: Path) -> None:
     storage.write_json(directory / runs.LINEAR, stored)
 
 
-def blended(plan: Plan, encoder: Classifier) -> Classifier:
-    """`encoder`, which is calibrated, in a blend that is yet to be calibrated as one."""
-    weight = 0.5 if plan.settings.blend is True else plan.settings.blend
-    linear, _, temperature = _fitted(plan)
-    student = Blend(encoder.model.vocab, encoder.model.student, linear, weight)
+def _beside(encoder: Classifier, linear: Linear, temperature: float, **options: Any) -> Classifier:
+    student = Blend(encoder.model.vocab, encoder.model.student, linear, **options)
     student.temperatures.copy_(torch.tensor([encoder.temperature, temperature]))
     model = encoder.config["model"]
-    parts = {"type": "blend", "encoder": model["student"], "linear": {"type": "tfidf_linear"}, "linear_weight": weight}
+    parts = {"type": "blend", "encoder": model["student"], "linear": {"type": "tfidf_linear"}, **options}
     return encoder.with_student(student, config=encoder.config | {"model": model | {"student": parts}})
+
+
+def blended(plan: Plan, encoder: Classifier) -> Classifier:
+    """`encoder`, which is calibrated, in a blend that is yet to be calibrated as one."""
+    linear, _, temperature = _fitted(plan)
+    return _beside(
+        encoder, linear, temperature, linear_weight=0.5 if plan.settings.blend is True else plan.settings.blend
+    )
+
+
+def with_voices(plan: Plan, encoder: Classifier) -> Classifier:
+    """`encoder`, and a model of how much more the whole evidence hedges or denies than is usual in its domain.
+
+    All news hedges more than an encyclopedia does, so the unlabelled rows say what is usual.
+    """
+    linear = Linear(encoder.model.vocab)
+    linear.fit(by_voice(plan.vary(hearsay=None).parts["train"], plan.settings.data_seed))
+    linear.centre(plan.drawn_unlabelled())
+    return _beside(encoder, linear, 1, linear_weight=plan.settings.voices, spared=linear.labels.index("unrelated"))

@@ -120,6 +120,11 @@ class Plan:
         """The unlabelled rows of a committee's student."""
         return UnlabelledRows(**self._unlabelled).pool(self.table_reader, self.parts)
 
+    def drawn_unlabelled(self) -> list[Row]:
+        """The unlabelled rows of a run without a committee."""
+        source = self.vary(teacher="any").config["data_loader"]["unlabelled"]
+        return UnlabelledRows.from_params(params(source)).rows(self.table_reader, self.parts, self.settings.seed)
+
     @property
     def has_labels(self) -> bool:
         """Only a committee can do without."""

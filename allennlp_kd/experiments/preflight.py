@@ -29,7 +29,6 @@ from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.runtime.scorer import columns_for
 from allennlp_kd.settings import DECLARED, Job, Settings, scope_of, type_of
 from allennlp_kd.training.teacher import load_teacher
-from allennlp_kd.training.unlabelled import UnlabelledRows
 from allennlp_kd.training.validation import metric_name
 
 logger = logging.getLogger(__name__)
@@ -143,8 +142,7 @@ def prepare(
         refuse_idle(["teacher"])
     plan = recipes.settled(plan)
     if settings.unlabelled and not settings.committee:
-        unlabelled = plan.vary(teacher="any").config["data_loader"]["unlabelled"]
-        UnlabelledRows.from_params(params(unlabelled)).rows(plan.table_reader, plan.parts, 0)
+        plan.drawn_unlabelled()
     further.check(plan)
     _check_teachers(plan)
     if block := plan.config.get("distributed"):

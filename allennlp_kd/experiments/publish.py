@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import msgspec
 import numpy as np
@@ -59,7 +59,9 @@ def card_for(plan: Plan, view: str = "lexical") -> Card:
         training_rows={label: counts[label] for label in labels},
         settings=msgspec.convert(vars(settings), Recipe),
         saw_held_out_text=bool(
-            settings.unlabelled and settings.unlabelled_held_out and (plan.teachers or plan.is_group)
+            settings.unlabelled
+            and settings.unlabelled_held_out
+            and (plan.teachers or plan.is_group or settings.reads_voices)
         ),
         spellings=spellings_in(train) if settings.committee else {},
         training_keys=[] if plan.is_committee else sorted({row_key(row)[:SHORT_KEY] for row in train}),
@@ -75,13 +77,15 @@ def _alone(plan: Plan, model: CalibratedModel, name: str) -> Classifier:
     return Classifier(model, reader).with_student(model.named_students()[name], config=config)
 
 
-def _calibrated(plan: Plan, classifier: Classifier) -> tuple[dict[str, np.ndarray], float]:
+def _calibrated(
+    plan: Plan, classifier: Classifier, temperature: Optional[float] = None
+) -> tuple[dict[str, np.ndarray], float]:
     """The validation rows' logits, and the rows scored in a second.
 
-    The temperature is fitted again here, in float32, which validation during training may not have used.
+    Unless one is given, the temperature is fitted again, in float32, which training's validation may not have used.
     """
     started = time.perf_counter()
-    logits = calibrate(classifier, plan.parts["validation"], plan.settings.wanted_accuracy)
+    logits = calibrate(classifier, plan.parts["validation"], plan.settings.wanted_accuracy, temperature)
     classifier.card.scores = {"validation": classifier.scores(plan.parts["validation"], logits)}
     return {"validation": logits}, len(logits) / (time.perf_counter() - started)
 
@@ -135,11 +139,13 @@ def publish(plan: Plan, directory: Path, model: CalibratedModel, metrics: dict[s
         _write_predictions(runs.predictions_path(directory, runs.UNSEEN), classifier, plan.pool.reserved, unseen)
         return write_run(plan, directory, classifier, {}, metrics, **estimates)
     logits, speed = _calibrated(plan, classifier)
-    if plan.settings.blend:
+    if plan.settings.blend or plan.settings.reads_voices:
         _score_other_parts(plan, classifier)
-        classifier = linear.blended(plan, classifier)
+        # The voices are centred on another domain. Refitted on this one, the temperature would be too high for that.
+        kept = classifier.temperature if plan.settings.reads_voices else None
+        classifier = linear.with_voices(plan, classifier) if kept else linear.blended(plan, classifier)
         classifier.card.encoder_scores = classifier.card.scores
-        logits, speed = _calibrated(plan, classifier)
+        logits, speed = _calibrated(plan, classifier, kept)
     # AllenNLP's validation_* are the last checkpoint's. Here they are the archive's, as are the other parts'.
     best = {key.removeprefix("best_"): value for key, value in metrics.items() if key.startswith("best_validation_")}
     metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best

@@ -107,7 +107,7 @@ class Contents:
             return parts.Linear(number, whole_evidence=kind is Linear)
         if kind is Blend:
             both = [self._part(own, indexer) for own in (model.encoder, model.linear)]
-            return parts.Blend(both, [1 - model.linear_weight, model.linear_weight], model.temperatures.tolist())
+            return parts.Blend(both, model.weights, model.temperatures.tolist(), model.spared)
         if kind is Committee:
             members = [self._part(member, None) for member in model.members]
             return parts.Committee(members, model.weights.tolist(), model.biases.tolist(), model.routes_targets)
@@ -121,11 +121,13 @@ class Contents:
     def card(self, precision: str, temperature: float) -> ExportedCard:
         reader, layout = self.classifier.reader, replace(self.classifier.layout, coders=())
         facts: dict[str, Any] = {"scorer": self.scorer, "precision": precision, "temperature": temperature}
-        facts["format"] = EXPORT_FORMAT
         if isinstance(reader, FeverReader):
             facts |= {"claim_layout": layout, "evidence_sentences": reader.evidence_sentences}
+            facts["keeps_lead"] = reader.keeps_lead
         else:
             facts |= {"stance_layout": layout, "reads_second": reader.uses_target is not False}
+        spares = getattr(self.scorer, "spared", None) is not None
+        facts["format"] = EXPORT_FORMAT if spares or facts.get("keeps_lead") else 1
         return ExportedCard(**msgspec.structs.asdict(self.classifier.card) | facts)
 
     def write(self, folder: Path, card: ExportedCard) -> None:

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from allennlp_kd.data.evidence import in_words
 from allennlp_kd.data.hypotheses import as_given
 from allennlp_kd.inference.export import code, score_table
 from allennlp_kd.runtime import parts
@@ -69,7 +70,7 @@ def _usage(card: ExportedCard) -> list[str]:
     shown = PLAIN.format(pair=f"({', '.join(pair)})" if len(pair) > 1 else pair[0], target=target)
     steps = ["tidies white space", "the spacing of punctuation" if card.claim_layout else "HTML escapes"]
     steps += ["cleans tweets"] * bool(card.stance_layout and card.stance_layout.clean)
-    steps += [f"keeps the {card.evidence_sentences} sentences nearest the claim"] * bool(card.evidence_sentences)
+    steps += [f"keeps {in_words(card.evidence_sentences, card.keeps_lead)}"] if card.evidence_sentences else []
     return [
         "The graph gives the probabilities, and needs only `onnxruntime` and `tokenizers`. In this folder:",
         f"```python\n{shown}\n```",

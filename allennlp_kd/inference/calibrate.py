@@ -29,10 +29,16 @@ KNOWN_ROWS = 5000
 FEW_ROWS = 100
 
 
-def calibrate(classifier: Classifier, rows: Sequence[Row], wanted_accuracy: Optional[float] = None) -> np.ndarray:
+def calibrate(
+    classifier: Classifier,
+    rows: Sequence[Row],
+    wanted_accuracy: Optional[float] = None,
+    temperature: Optional[float] = None,
+) -> np.ndarray:
     """Sets the temperature, and on the card the threshold and the known rows. Returns the rows' logits."""
     logits = classifier.logits(rows)
-    calibrate_at(fit_temperature(logits, gold_of(rows, classifier.labels)), classifier, rows, logits, wanted_accuracy)
+    temperature = temperature or fit_temperature(logits, gold_of(rows, classifier.labels))
+    calibrate_at(temperature, classifier, rows, logits, wanted_accuracy)
     return logits
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from safetensors.torch import save
 
+from allennlp_kd.data.evidence import in_words
 from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.errors import InputError
 from allennlp_kd.inference.classifier import Classifier
@@ -26,8 +27,8 @@ def _notes(classifier: Classifier) -> list[str]:
     steps = []
     if card.view != "lexical":
         steps.append(f"masked in the {card.view} view")
-    if settings and classifier.reader.task == "verification" and settings.evidence == "nearest":
-        steps.append(f"shortened to the {settings.evidence_sentences} evidence sentences nearest the claim")
+    if settings and classifier.reader.task == "verification" and settings.evidence != "first":
+        steps.append(f"shortened to {in_words(settings.evidence_sentences, settings.evidence == 'lead')}")
     if settings and classifier.reader.task == "stance" and settings.clean:
         steps.append("cleaned of links and emoji, lower-cased, with hashtags split")
     produce = "`allennlp kd-delex FILE --archive model.tar.gz` produces it."

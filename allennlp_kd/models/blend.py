@@ -2,28 +2,39 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Optional
 
 import torch
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
-from allennlp_kd.metrics.calibration import mixture_logits
 from allennlp_kd.models.student import Student, classify
 from allennlp_kd.readers.pair_reader import Source
+from allennlp_kd.runtime.blending import blend_of
 
 
 @Model.register("blend")
 class Blend(Student):
     """Registered as `blend`. Its logits are the logarithm of the weighted mean of both parts' probabilities,
-    each at its own temperature. The `blend` setting makes one from a trained student."""
+    each at its own temperature. The `blend` setting makes one from a trained student.
+
+    With `spared`, as the `voices` setting makes it, the linear part's weighted logits are added to the encoder's,
+    and the label at that position keeps its probability.
+    """
 
     temperatures: torch.Tensor
 
-    def __init__(self, vocab: Vocabulary, encoder: Model, linear: Model, linear_weight: float = 0.5) -> None:
+    def __init__(
+        self, vocab: Vocabulary, encoder: Model, linear: Model, linear_weight: float = 0.5, spared: Optional[int] = None
+    ) -> None:
         super().__init__(vocab)
         self.encoder, self.linear = encoder, linear
-        self.linear_weight = linear_weight
+        self.linear_weight, self.spared = linear_weight, spared
         self.register_buffer("temperatures", torch.ones(2))
+
+    @property
+    def weights(self) -> list[float]:
+        return [1 - self.linear_weight, self.linear_weight]
 
     def save(self, folder: Path) -> None:
         if isinstance(self.encoder, Student):
@@ -31,7 +42,5 @@ class Blend(Student):
 
     def classify(self, tokens: TextFieldTensors, sources: Sequence[Source]) -> dict[str, torch.Tensor]:
         logits = [classify(part, tokens, sources)["logits"].detach().float() for part in (self.encoder, self.linear)]
-        calibrated = (torch.stack(logits) / self.temperatures[:, None, None]).cpu().numpy()
-        return {
-            "logits": logits[0].new_tensor(mixture_logits(calibrated, [1 - self.linear_weight, self.linear_weight]))
-        }
+        blended = blend_of([own.cpu().numpy() for own in logits], self.weights, self.temperatures.tolist(), self.spared)
+        return {"logits": logits[0].new_tensor(blended)}

@@ -12,7 +12,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.readers.pair_reader import PairReader
 
-EVIDENCE_RULES = ("nearest", "first")
+EVIDENCE_RULES = ("nearest", "lead", "first")
 
 
 @DatasetReader.register("fever")
@@ -20,8 +20,9 @@ class FeverReader(PairReader):
     """Registered as `fever`. Reads claims with evidence, in FEVER's layouts, FNC's or your own.
 
     Labels are mapped into `labels`, by default FEVER's three. With `evidence: nearest`, evidence of more
-    than `evidence_sentences` sentences is cut to that many, nearest to the claim first. With `first`, the
-    indexer keeps the pieces that fit. `bodies` names FNC's bodies file and `wiki` FEVER's dump.
+    than `evidence_sentences` sentences is cut to that many, nearest to the claim first. With `lead`, its opening
+    sentence comes before those. With `first`, the indexer keeps the pieces that fit. `bodies` names FNC's bodies
+    file and `wiki` FEVER's dump.
     """
 
     task = "verification"
@@ -50,13 +51,14 @@ class FeverReader(PairReader):
             tagging,
             serialization_dir=serialization_dir,
         )
-        self.evidence_sentences = evidence_sentences if evidence == "nearest" else None
+        self.evidence_sentences = None if evidence == "first" else evidence_sentences
+        self.keeps_lead = evidence == "lead"
 
     def check_training_rows(self, rows: Sequence[Row]) -> None:
         require_evidence(rows)
 
     def shorten(self, row: Row) -> Optional[list[str]]:
-        return shortened(row, self.evidence_sentences)
+        return shortened(row, self.evidence_sentences, self.keeps_lead)
 
     def _second_texts(self, row: Row, kept: Optional[list[str]]) -> Sequence[str]:
         # Sentences repeat across pairs far more than whole evidence does, and each is tagged once.

@@ -42,4 +42,6 @@ def method_name(settings: Settings, has_students: bool) -> str:
             names.append(LEXICAL if views == ["lexical"] else views[0])
     if has_students or method == "lsr":
         names.append(METHODS.get(method, method))
-    return " + ".join([*(names or [PLAIN]), *(["linear blend"] if settings.blend else [])])
+    return " + ".join(
+        [*(names or [PLAIN]), *["linear blend"] * bool(settings.blend), *["voices"] * settings.reads_voices]
+    )

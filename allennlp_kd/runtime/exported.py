@@ -20,7 +20,8 @@ from allennlp_kd.runtime.model import TrainedModel
 from allennlp_kd.runtime.parts import Part, Site
 from allennlp_kd.runtime.scorer import Explained
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
+"""Version 2 has `keeps_lead`, and a blend's `spared`. A folder that uses neither is written as version 1."""
 COMMITTEE = "committee"
 """The folder in a student's export that holds its committee's, for a cascade."""
 
@@ -36,6 +37,7 @@ class ExportedCard(Card, kw_only=True):
     reads_second: bool = True
     """False for a stance model that was trained without targets."""
     evidence_sentences: Optional[int] = None
+    keeps_lead: bool = False
     against_archive: dict[str, float] = msgspec.field(default_factory=dict)
     """What the export measured of int8: on how many `rows`, and the `agreement` of their labels."""
 
@@ -64,6 +66,6 @@ class Exported(TrainedModel):
             return np.zeros((0, len(self.labels)), np.float32), []
         rows = [self.layout.as_read(row) for row in rows]
         rows = rows if self.card.reads_second else [replace(row, second="") for row in rows]
-        kept = [shortened(row, self.card.evidence_sentences) for row in rows]
+        kept = [shortened(row, self.card.evidence_sentences, self.card.keeps_lead) for row in rows]
         logits, deciders = self._scorer.explained(list(map(with_evidence, rows, kept)))
         return logits.astype(np.float32), [own or other for own, other in zip(deciders, kept, strict=True)]

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from allennlp_kd.data.hypotheses import as_given
 from allennlp_kd.data.rows import Row
-from allennlp_kd.metrics.calibration import mixture_logits
+from allennlp_kd.runtime.blending import blend_of
 from allennlp_kd.runtime.network import Network
 from allennlp_kd.runtime.ngrams import Ngrams
 from allennlp_kd.runtime.probe import Probe, unit
@@ -120,11 +120,14 @@ class Blend(Struct, tag="blend"):
     parts: list[Single]
     weights: list[float]
     temperatures: list[float]
+    spared: Optional[int] = None
 
     def load(self, site: Site) -> Loaded:
-        parts = [(part.load(site), own) for part, own in zip(self.parts, self.temperatures, strict=True)]
+        parts = [part.load(site) for part in self.parts]
         return Loaded.of(
-            lambda rows: mixture_logits([part.explained(rows)[0] / own for part, own in parts], self.weights)
+            lambda rows: blend_of(
+                [part.explained(rows)[0] for part in parts], self.weights, self.temperatures, self.spared
+            )
         )
 
 

@@ -7,8 +7,12 @@ from bs4 import BeautifulSoup
 
 from allennlp_kd import api
 from allennlp_kd.committee.folds import can_hold_out_targets, folds_of
+from allennlp_kd.data.evidence import shortened
+from allennlp_kd.data.labels import FNC
+from allennlp_kd.data.rows import Row
 from allennlp_kd.delex.mentions import Mention
 from allennlp_kd.delex.swapping import swap_names
+from allennlp_kd.runtime.blending import blend_of
 from allennlp_kd.runtime.questions import Questions
 from tests import world
 from tests.world import CLAIMS, OPINIONS, read_json, sets, write_csv, write_lines
@@ -120,6 +124,56 @@ def test_the_best_group_from_fever_keeps_one_entailment_model_and_teaches_a_stud
     assert len(summary["generations"]) == 2
     assert set(read_json(tmp_path / "run/gen0/result.json")["students"]) == {"lexical", "oa_ner"}
     assert api.load(tmp_path / "run").labels == ["agree", "disagree", "discuss", "unrelated"]
+
+
+@pytest.mark.usefixtures("no_report")
+def test_voices_move_a_row_by_how_its_whole_evidence_differs_from_the_new_domains(fnc_files, tmp_path):
+    def news(opening, rows=CLAIMS[:40]):
+        return [{"claim": f"{row['claim']} Why?", "evidence": ["One.", "Two.", opening + "it rained."]} for row in rows]
+
+    def probabilities(run, rows):
+        predicted = api.load(run).predict(rows)
+        return np.array([[own["probabilities"][label] for label in FNC] for own in predicted])
+
+    hedge, runs = "There are unconfirmed reports that ", {}
+    job = world.Job(world.CONFIGS / "best_fever_to_fnc.jsonnet", fnc_files | {"target_test": None})
+    job = job.but(views=["lexical"], shared_encoder=False)
+    for name, opening in {"plain": "Then ", "hedged": hedge}.items():
+        runs[name] = job.but(unlabelled=str(write_lines(tmp_path / f"{name}.jsonl", news(opening)))).train(
+            tmp_path / name
+        )
+    plain, hedged, denied = (
+        probabilities(runs["plain"], news(own)) for own in ("Then ", hedge, "Officials denied that ")
+    )
+    assert (hedged[:, 2] > plain[:, 2]).all()
+    assert (denied[:, 1] > plain[:, 1]).all()
+    assert (probabilities(runs["hedged"], news(hedge))[:, 2] < hedged[:, 2]).all()
+
+    alone = job.but(unlabelled=None, unlabelled_ratio=1).train(tmp_path / "alone")
+    assert api.load(runs["plain"]).temperature == pytest.approx(api.load(alone).temperature)
+
+    world.run("kd-export", runs["plain"], tmp_path / "onnx", "--format", "onnx", "--precision", "fp32")
+    assert probabilities(tmp_path / "onnx", news(hedge)) == pytest.approx(hedged, abs=1e-3)
+    assert read_json(tmp_path / "onnx/kd.json")["format"] == 2
+
+
+def test_voices_leave_the_chance_of_the_spared_label_alone():
+    encoder, voices = np.log([[0.1, 0.2, 0.3, 0.4]]), np.log([[4.0, 1, 1, 9]])
+    assert np.exp(blend_of([encoder, voices], [0.5, 0.5], [1, 1], 3))[0] == pytest.approx(
+        [1.2 / 7, 1.2 / 7, 1.8 / 7, 0.4]
+    )
+
+
+def test_voices_without_unlabelled_rows_are_refused(fnc_files, tmp_path):
+    given = sets(**fnc_files, target_test=None, hearsay=0.6, voices=1)
+    message = world.failure("train", world.CONFIGS / "gl_fever_to_fnc.jsonnet", "-s", tmp_path / "run", *given)
+    assert "voices would do nothing" in message and "unlabelled" in message
+
+
+def test_the_lead_sentence_comes_before_the_nearest_and_is_kept_once():
+    row = Row("The mill was sold.", "It rained. The mill stood. The mill was sold. Nobody came.")
+    assert shortened(row, 2, lead=True) == ["It rained.", "The mill was sold."]
+    assert shortened(Row("Rained at the mill.", row.second), 3, lead=True).count("It rained.") == 1
 
 
 @pytest.mark.usefixtures("no_report")
