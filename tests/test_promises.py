@@ -193,6 +193,15 @@ def test_a_released_kd_fit_run_predicts_recovers_exports_and_gives_shares():
     assert len(api.review("fitted")["doubtful"]) == 70
 
 
+@pytest.mark.parametrize("model", ["voices/model.tar.gz", "voices_onnx"])
+def test_a_stored_model_with_voices_predicts_what_it_did(model):
+    with tarfile.open(RELEASE.with_name("onnx_version_2.tar.xz")) as stored:
+        stored.extractall(filter="data")
+    found, expected = api.load(model).predict(read_lines("news.jsonl")), read_lines("news_predicted.jsonl")
+    assert probabilities(found) == pytest.approx(probabilities(expected), abs=1e-4)
+    assert [row["evidence_used"] for row in found] == [row["evidence_used"] for row in expected]
+
+
 def test_a_stored_onnx_folder_predicts_what_its_run_did():
     with tarfile.open(RELEASE.with_name("onnx_version_1.tar.xz")) as stored:
         stored.extractall(filter="data")

@@ -65,6 +65,6 @@ def with_voices(plan: Plan, encoder: Classifier) -> Classifier:
     All news hedges more than an encyclopedia does, so the unlabelled rows say what is usual.
     """
     linear = Linear(encoder.model.vocab)
-    linear.fit(by_voice(plan.vary(hearsay=None).parts["train"], plan.settings.data_seed))
+    linear.fit(by_voice(plan.parts.before_hearsay, plan.settings.data_seed))
     linear.centre(plan.drawn_unlabelled())
     return _beside(encoder, linear, 1, linear_weight=plan.settings.voices, spared=linear.labels.index("unrelated"))
