@@ -35,10 +35,10 @@ LOCK = ".lock"
 REPLACED = ".replaced"
 """Where `--force` keeps the old run until the new one has finished."""
 
-RULES = 3
+RULES = 4
 """Of choosing columns and splitting rows. A job without this key began under 1, which joins only equal texts.
 Under 2, a committee's folds never hold out whole targets, its members read long evidence in one piece, and they
-learn the majority of coders' votes."""
+learn the majority of coders' votes. Under 3, they read long evidence only sentence by sentence."""
 
 UNSEEN = "unseen"
 """Among a run's predictions: the unlabelled rows that a committee's student did not train on."""

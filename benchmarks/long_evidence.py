@@ -19,6 +19,11 @@ from allennlp_kd.data.sampling import sample
 from allennlp_kd.readers.selection import Parts
 
 ROWS, KEPT = 400, 2
+READINGS = {
+    "the two nearest together": {"sentences": 0},
+    "the three nearest, each alone": {"together": False},
+    "both, averaged": {},
+}
 
 
 def main(paths):
@@ -28,8 +33,8 @@ def main(paths):
         rows, gold = [with_evidence(row, shortened(row, KEPT)) for row in rows], [row.label for row in rows]
         labels = [label for label in FEVER if label in gold]
         print(f"{path}: {len(rows)} rows, of which the commonest label has {max(map(gold.count, labels))}")
-        for name, sentences in {"the two nearest together": 0, "the three nearest, each alone": 3}.items():
-            member = Entailment(Vocabulary(tokens_to_add={"labels": labels}), task="verification", sentences=sentences)
+        for name, options in READINGS.items():
+            member = Entailment(Vocabulary(tokens_to_add={"labels": labels}), task="verification", **options)
             predicted = np.array(labels)[member.logits(rows).argmax(axis=1)]
             scores = accuracy_score(gold, predicted), f1_score(gold, predicted, average="macro")
             print("  {}: accuracy {:.3f}, macro F1 {:.3f}".format(name, *scores))

@@ -29,7 +29,8 @@ class Entailment(FineTuned):
 
     For stances it tests one hypothesis, and its own head gives the labels: entailment is `favor`, and so on.
     A claim is itself the hypothesis. Other labels have a hypothesis each, and a label's logit is by how much
-    its hypothesis is more entailed than contradicted. Of long evidence it reads each of the nearest `sentences`.
+    its hypothesis is more entailed than contradicted. Of long evidence it reads each of the nearest `sentences`
+    alone, and with `together` also the shortened evidence in one piece.
 
     `opposite` is a second hypothesis that says the contrary. It steadies a model that has had no labels.
     """
@@ -49,6 +50,7 @@ class Entailment(FineTuned):
         task: str = "stance",
         max_length: int = 128,
         serialization_dir: Optional[str] = None,
+        together: bool = True,
     ) -> None:
         labels, folder = labels_of(vocab), pretrained.archived(serialization_dir)
         if folder:
@@ -56,7 +58,7 @@ class Entailment(FineTuned):
         elif task == "stance":
             questions = Questions(labels, hypotheses_for(labels, hypothesis), opposite)
         else:
-            questions = Questions(labels, sentences=sentences)
+            questions = Questions(labels, sentences=sentences, together=together and sentences > 0)
         one_for_each = len(questions.hypotheses) > 1
         if one_for_each and questions.opposite:
             raise InputError("An entailment member with a hypothesis for each label takes no opposite. Leave it out.")

@@ -55,8 +55,9 @@ def unfitted(plan: Plan) -> Classifier:
         "members": list(map(recipes.member_config, settings.members or ())),
         "routes_targets": plan.rules > 2,
     }
-    for member in committee["members"] if plan.rules < 3 else ():
-        member |= {"sentences": 0} if member["type"] == "entailment" else {}
+    earlier = {"sentences": 0} if plan.rules < 3 else {"together": False} if plan.rules < 4 else {}
+    for member in committee["members"]:
+        member |= earlier if member["type"] == "entailment" else {}
     committee |= {"task": plan.task.kind, "hypothesis": settings.hypothesis, "max_length": settings.max_length}
     config = publish.archived_config(plan, committee, {"tokens": {"type": "single_id"}}, carries=True)
     torch.manual_seed(settings.seed)

@@ -37,6 +37,12 @@ EXAMPLE = ("A text to trace the encoder with.", "Its second text.")
 LEARN_FROM_IT = "Use allennlp kd-predict, or export a student that has learnt from it"
 
 
+def _needs_version_2(part: parts.Part) -> bool:
+    if isinstance(part, parts.Committee):
+        return any(isinstance(own, parts.Entailment) and own.questions.together for own in part.parts)
+    return isinstance(part, parts.Blend) and part.spared is not None
+
+
 @dataclass
 class Contents:
     """Each of the dictionaries is by the number of a part."""
@@ -126,8 +132,7 @@ class Contents:
             facts["keeps_lead"] = reader.keeps_lead
         else:
             facts |= {"stance_layout": layout, "reads_second": reader.uses_target is not False}
-        spares = getattr(self.scorer, "spared", None) is not None
-        facts["format"] = EXPORT_FORMAT if spares or facts.get("keeps_lead") else 1
+        facts["format"] = EXPORT_FORMAT if facts.get("keeps_lead") or _needs_version_2(self.scorer) else 1
         return ExportedCard(**msgspec.structs.asdict(self.classifier.card) | facts)
 
     def write(self, folder: Path, card: ExportedCard) -> None:

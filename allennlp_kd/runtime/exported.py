@@ -21,7 +21,7 @@ from allennlp_kd.runtime.parts import Part, Site
 from allennlp_kd.runtime.scorer import Explained
 
 EXPORT_FORMAT = 2
-"""Version 2 has `keeps_lead`, and a blend's `spared`. A folder that uses neither is written as version 1."""
+"""Version 2 has `keeps_lead`, `spared` and `together`. A folder that uses none of them is written as version 1."""
 COMMITTEE = "committee"
 """The folder in a student's export that holds its committee's, for a cascade."""
 

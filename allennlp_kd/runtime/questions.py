@@ -29,10 +29,12 @@ class Questions:
     """A second hypothesis for all labels, for which entailment and contradiction change places."""
     sentences: int = 0
     """Of long evidence, this many of the sentences nearest the claim are each read alone."""
+    together: bool = False
+    """Whether the shortened evidence is also read in one piece, and counts for half. A sentence may need another."""
 
     def _premises(self, row: Row) -> list[str]:
         if self.sentences and row.sentences and " ".join(row.sentences) != row.second:
-            return nearest(row.first, row.sentences, self.sentences)
+            return nearest(row.first, row.sentences, self.sentences) + [row.second] * self.together
         return [row.second]
 
     def pairs(self, row: Row) -> list[tuple[str, str]]:
@@ -55,6 +57,10 @@ class Questions:
             yield start, premises
             start += len(premises)
 
+    def _alone(self, premises: Sequence[str]) -> int:
+        """How many of a row's premises, from the first, are single sentences. A lone premise counts as one."""
+        return max(len(premises) - self.together, 1)
+
     def logits(self, outputs: Any, rows: Sequence[Row]) -> Any:
         if len(self.hypotheses) > 1:
             return (outputs[:, 0] - outputs[:, 1]).reshape(-1, len(self.labels))
@@ -67,9 +73,10 @@ class Questions:
             return outputs
         # Each label takes the sentence that speaks for it most, so one telling sentence outweighs many idle ones.
         margins = self._margins(outputs)
-        values = _values(margins)
-        best = [start + values[start : start + len(own)].argmax(axis=0) for start, own in self._blocks(rows)]
-        return margins[np.array(best), np.arange(len(self.labels))]
+        values, blocks = _values(margins), list(self._blocks(rows))
+        best = [start + values[start : start + self._alone(own)].argmax(axis=0) for start, own in blocks]
+        alone = margins[np.array(best), np.arange(len(self.labels))]
+        return (alone + margins[[start + len(own) - 1 for start, own in blocks]]) / 2 if self.together else alone
 
     def deciders(self, outputs: np.ndarray, rows: Sequence[Row]) -> list[Optional[list[str]]]:
         """For each row whose sentences were read one by one, the one that speaks most for any verdict."""
@@ -77,6 +84,6 @@ class Questions:
             return [None] * len(rows)
         strengths = np.delete(self._margins(outputs), self._no_bearing, axis=1).max(axis=1)
         return [
-            [own[strengths[start : start + len(own)].argmax()]] if len(own) > 1 else None
+            [own[strengths[start : start + self._alone(own)].argmax()]] if len(own) > 1 else None
             for start, own in self._blocks(rows)
         ]

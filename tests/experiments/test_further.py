@@ -12,6 +12,7 @@ from allennlp_kd.data.labels import FNC
 from allennlp_kd.data.rows import Row
 from allennlp_kd.delex.mentions import Mention
 from allennlp_kd.delex.swapping import swap_names
+from allennlp_kd.experiments import fit, preflight
 from allennlp_kd.runtime.blending import blend_of
 from allennlp_kd.runtime.questions import Questions
 from tests import world
@@ -101,6 +102,25 @@ def test_one_telling_sentence_decides_against_many_idle_ones():
     outputs = np.array([[0, 4, 1] if premise == sentences[1] else [1, 0, 5] for premise in premises], float)
     assert questions.logits(outputs, rows).argmax(axis=1).tolist() == [1, 2]
     assert questions.deciders(outputs, rows) == [[sentences[1]], None]
+
+
+@pytest.mark.parametrize("array", [np.array, torch.tensor])
+def test_the_evidence_in_one_piece_counts_for_half_and_is_never_named_as_the_decider(array):
+    sentences = ("The mill is old.", "It burned down.", "The mill is red.")
+    rows = [Row("So.", "Short."), Row("The mill stands.", " ".join(sentences[:2]), sentences=sentences)]
+    questions = Questions(VERDICTS, sentences=3, together=True)
+    said = {rows[1].second: [0.0, 9, 1], sentences[0]: [3.0, 0, 1], "Short.": [5.0, 0, 1]}
+    outputs = [said.get(premise, [0.0, 0, 1]) for row in rows for premise, _ in questions.pairs(row)]
+    assert questions.logits(array(outputs), rows).tolist() == [[4, -1, 0], [0.5, 3.5, 0]]
+    assert questions.deciders(np.array(outputs), rows) == [None, [sentences[0]]]
+
+
+def test_a_run_that_began_under_earlier_rules_goes_on_reading_evidence_as_it_did(entailer, tmp_path):
+    members = [{"type": "entailment", "encoder": entailer}]
+    given = {"train": str(write_lines(tmp_path / "claims.jsonl", CLAIMS[:40])), "members": members}
+    plans = (preflight.prepare(world.CONFIGS / "fit.jsonnet", given, rules=rules) for rules in (2, 3, 4))
+    questions = [fit.unfitted(plan).model.student.members[0].questions for plan in plans]
+    assert [(own.sentences, own.together) for own in questions] == [(0, False), (3, False), (3, True)]
 
 
 def in_fnc_labels(path):
