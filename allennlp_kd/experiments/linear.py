@@ -1,5 +1,6 @@
 """The linear model beside an encoder: as the yardstick in a report, in a blend, and as a reader of voices."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from allennlp_kd.metrics.calibration import fit_temperature
 from allennlp_kd.models.baselines.linear import Linear
 from allennlp_kd.models.blend import Blend
 from allennlp_kd.runtime.scorer import gold_of
+
+logger = logging.getLogger(__name__)
 
 
 def _fitted(plan: Plan) -> tuple[Linear, np.ndarray, float]:
@@ -67,4 +70,9 @@ def with_voices(plan: Plan, encoder: Classifier) -> Classifier:
     linear = Linear(encoder.model.vocab)
     linear.fit(by_voice(plan.parts.before_hearsay, plan.settings.data_seed))
     linear.centre(plan.drawn_unlabelled())
+    logger.warning(
+        "With voices, the model is made for text like that of %s, and can score much lower on other text, such as "
+        "that of its labels. For a model of general use, train with --set voices=null.",
+        plan.settings.unlabelled,
+    )
     return _beside(encoder, linear, 1, linear_weight=plan.settings.voices, spared=linear.labels.index("unrelated"))
