@@ -20,7 +20,7 @@ def study_of(stance, folder, **keys):
         *(("ablation", 15, 3 * 20), ("bins", 9, 3 * 10), ("main", 30, 3 * 13), ("gl", 4, 4), ("gl_paper", 16, 16)),
         *(("ablation_covid19", 5, 20), ("ablation_samples", 4, 2 * 7), ("baselines_laptop", 10, 10)),
         *(("recipes", 4, 4), ("additions", 5, 3 + 1 + 5), ("best_samples", 3, 3), ("transfer", 2, 4)),
-        *(("hearsay", 3, 3), ("best_minilm", 2, 2), ("domains", 3, 3), ("suspects", 14, 14)),
+        *(("hearsay", 3, 3), ("best_minilm", 2, 2), ("domains", 4, 4), ("suspects", 13, 13)),
         ("best_fnc_to_fever", 1, 1),
     ],
 )
