@@ -28,6 +28,8 @@ ONLY_NOTED = ("given", "version", "generations", "revisions")
 RESULT = "result.json"
 """Written last. Only this says that a run has finished."""
 CHECKPOINT = "checkpoint.th"
+BY_SOURCE = "by_source.th"
+"""In a study of both rules, what the `source` rule chose in this run. The run that is made from it deletes it."""
 ANSWERS = "answers.npz"
 """A committee's logits for the rows of its student."""
 SUMMARY = "summary.json"

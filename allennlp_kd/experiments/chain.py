@@ -8,7 +8,7 @@ from typing import Optional
 
 from allennlp_kd import runs, storage
 from allennlp_kd.errors import InputError
-from allennlp_kd.experiments import preparing
+from allennlp_kd.experiments import both_rules, preparing
 from allennlp_kd.experiments.publishing import student_archives
 from allennlp_kd.experiments.run import job_of, train_run
 from allennlp_kd.settings import (
@@ -45,6 +45,8 @@ class Shared:
     """By the rows they were trained and scored on."""
     described: set[str] = field(default_factory=set)
     """The rows of which the user has been told."""
+    source_rule_follows: bool = False
+    """Whether a later chain differs from the present one only in having `select_on=source`."""
 
 
 def first_generation(request: Request, member: int = 0) -> Request:
@@ -89,11 +91,11 @@ class _Trainer:
     label: str
     runs_left: int
 
-    def train(self, request: Request, run: Path) -> runs.Result:
+    def train(self, request: Request, run: Path, for_both_rules: bool = False) -> runs.Result:
         self.runs_left -= 1
         label = f"{self.label}{run.relative_to(self.directory)}"
         was_finished = runs.is_finished(run)
-        result = train_run(request, self.data, run, label, self.runs_left)
+        result = train_run(request, self.data, run, label, self.runs_left, for_both_rules)
         headline = result.task.headline
         note = "was finished" if was_finished else f"took {result.seconds:.0f} s"
         logger.info("%s %s: validation %s %.1f%%", label, note, headline, 100 * result.validation[headline])
@@ -107,9 +109,13 @@ def _first_teachers(request: Request, students: int, trainer: _Trainer, shared: 
         first = first_generation(request, member)
         run = trainer.directory / (f"gen0_member{member}" if member else "gen0")
         twin = shared.first_generations.get(training_key(first))
-        if twin and not runs.is_finished(run):
-            generations.copy_run(twin, run, first.settings)
-        trainer.train(first, run)
+        by_target = shared.first_generations.get(training_key(first.vary(select_on="target")))
+        if not runs.is_finished(run):
+            if twin:
+                generations.copy_run(twin, run, first.settings)
+            elif by_target and (by_target / runs.BY_SOURCE).is_file():
+                both_rules.choose_by_source(by_target, first, trainer.data, run)
+        trainer.train(first, run, shared.source_rule_follows)
         shared.first_generations.setdefault(training_key(first), run)
         if first.settings.is_group and students:
             teachers += student_archives(run, first, trainer.data)

@@ -25,15 +25,23 @@ def job_of(kind: str, request: Request, data: Data) -> dict[str, Any]:
 
 
 def train_run(
-    request: Request, data: Data, directory: Path, label: str = "training", runs_after: int = 0
+    request: Request,
+    data: Data,
+    directory: Path,
+    label: str = "training",
+    runs_after: int = 0,
+    for_both_rules: bool = False,
 ) -> runs.Result:
     """Trains in a directory that the caller holds, from its checkpoint if it has one, and returns the result.
 
-    A finished run is left untouched. `label` and `runs_after` are for the progress that is shown.
+    A finished run is left untouched. `label` and `runs_after` are for the progress that is shown. With
+    `for_both_rules`, it also sets aside what the `source` rule would keep.
     """
 
     def work() -> runs.Result:
         config = with_progress(config_for(request, data.uses_target), label, runs_after)
+        if for_both_rules:
+            config["trainer"]["callbacks"].append({"type": "source_rule"})
         model, metrics = train_model(config, directory, request.packages)
         return publish(directory, request, data, model, metrics)
 

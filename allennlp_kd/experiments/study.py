@@ -65,8 +65,9 @@ class PlannedChain:
         """Adds its first generations to `trained`, and does not count those that were there."""
         settings = self.request.settings
         members = range(chain.first_generations_in(settings, self.students))
-        new = {chain.training_key(chain.first_generation(self.request, member)) for member in members} - trained
-        trained |= new
+        firsts = [chain.first_generation(self.request, member) for member in members]
+        new = {chain.training_key(first) for first in firsts} - trained
+        trained |= new | {chain.training_key(first.vary(select_on="source")) for first in firsts}
         return len(new) + chain.student_runs_in(settings, self.students)
 
 
@@ -171,6 +172,13 @@ def runs_to_train(chains: Iterable[PlannedChain]) -> list[int]:
     return [planned.runs_to_train(trained) for planned in chains]
 
 
+def _source_rule_follows(planned: PlannedChain, later: Iterable[PlannedChain]) -> bool:
+    if planned.request.settings.select_on != "target":
+        return False
+    wanted = chain.training_key(chain.first_generation(planned.request.vary(select_on="source")))
+    return any(chain.training_key(chain.first_generation(other.request)) == wanted for other in later)
+
+
 def _try(planned: PlannedChain, directory: Path) -> None:
     start = Start(dry_run=True, label=planned.folder.as_posix())
     run_config(planned.request, directory / planned.folder, planned.generations, start)
@@ -215,6 +223,7 @@ def run(chains: Sequence[PlannedChain], directory: Path, start: Start) -> list[d
         for position, (planned, entry) in enumerate(zip(chains, entries, strict=True)):
             label = f"[{position + 1}/{len(chains)}] {planned.folder.as_posix()}/"
             chain_start = Start(recover=True, label=label, runs_after=sum(counts[position + 1 :]))
+            shared.source_rule_follows = _source_rule_follows(planned, chains[position + 1 :])
             try:
                 request = jobs.with_resumed(planned.request, resumed)
                 run_config(request, directory / planned.folder, planned.generations, chain_start, shared)

@@ -20,7 +20,7 @@ from allennlp_kd.fitting import heads, language_model
 from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.calibration import fit_temperature, probabilities_at
 from allennlp_kd.statistics.scores import Task, within_bounds
-from allennlp_kd.statistics.stand_ins import drawn_labels, stand_in_labels
+from allennlp_kd.statistics.stand_ins import SMALL_STUDENTS_SAY, STUDENTS_SAY, drawn_labels, stand_in_labels
 from allennlp_kd.steps.reading import Data
 
 CASCADE_SHARES = (0, 0.1, 0.2, 0.3, 0.5, 1)
@@ -54,7 +54,7 @@ def _drawn_rows(rows: Sequence[Row], labels: Sequence[str], probabilities: np.nd
 
 
 def calibrate_and_estimate(
-    student: Classifier, committee_run: Path, settings: Settings, data: Data, rows: Sequence[Row]
+    student: Classifier, committee_run: Path, settings: Settings, data: Data, rows: Sequence[Row], is_small: bool
 ) -> Estimate:
     """Sets the student's temperature, and puts an estimate of its scores on its card. It has not trained on `rows`.
 
@@ -74,7 +74,8 @@ def calibrate_and_estimate(
         return estimate
 
     committee = language_model.teacher_result(committee_run, settings, data, rows)
-    drawn = stand_in_labels(committee_logits / committee.temperature, logits, COPIES)
+    say = SMALL_STUDENTS_SAY if is_small else STUDENTS_SAY
+    drawn = stand_in_labels(committee_logits / committee.temperature, logits, COPIES, say)
     temperature = fit_temperature(np.tile(logits, (COPIES, 1)), drawn.ravel())
     # Shares and thresholds must not take these for more labels than the user gave.
     count = min(len(rows), len(data.parts["train"]))

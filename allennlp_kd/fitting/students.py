@@ -131,7 +131,7 @@ def _train(
 
     # An earlier release may have taught the first student, and kept no answers.
     ask_committee(committee_run, None, settings, data, pool)
-    estimate = estimates.calibrate_and_estimate(student, committee_run, settings, data, pool.reserved)
+    estimate = estimates.calibrate_and_estimate(student, committee_run, settings, data, pool.reserved, is_small)
     publishing.write_predictions(runs.predictions_path(run, runs.UNSEEN), student, pool.reserved, estimate.logits)
     # Training validated on rows that it also learnt from.
     metrics = {key: value for key, value in metrics.items() if "validation_" not in key}

@@ -30,7 +30,7 @@ _OF_ALLENNLP = (
 _OF_A_RUN = (
     *_OF_ALLENNLP,
     r"(job|settings|rows|teacher|result)\.json",
-    r"checkpoint\.th",
+    r"(checkpoint|by_source)\.th",
     r"answers\.npz",
     r"predictions/(teacher_)?((target_)?(validation|test)|unseen)\.jsonl",
     r"students/[^/]+\.tar\.gz",

@@ -4,8 +4,10 @@ import numpy as np
 
 from allennlp_kd.statistics.calibration import fit_temperature, probabilities_at
 
-STUDENTS_SAY = 0.4
+STUDENTS_SAY = 0.5
 """On validation rows of the three stance sets, the weight that best predicts true labels is near this."""
+SMALL_STUDENTS_SAY = 0.35
+"""The same for a small student, which knows less of its own."""
 
 
 def drawn_labels(probabilities: np.ndarray, copies: int) -> np.ndarray:
@@ -14,18 +16,18 @@ def drawn_labels(probabilities: np.ndarray, copies: int) -> np.ndarray:
     return (quantiles[..., None] > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=2)
 
 
-def stand_in_labels(teacher: np.ndarray, student: np.ndarray, copies: int) -> np.ndarray:
+def stand_in_labels(teacher: np.ndarray, student: np.ndarray, copies: int, say: float = STUDENTS_SAY) -> np.ndarray:
     """Returns `drawn_labels` by which to judge a student, from its raw logits and its teacher's calibrated ones.
 
     Labels from the teacher alone would count every disagreement against the student. But a student also knows things
-    of its own, so the part of its logits that the teacher's do not explain moves them by `STUDENTS_SAY`.
+    of its own, so the part of its logits that the teacher's do not explain moves them with the weight `say`.
     """
     of_teacher = drawn_labels(probabilities_at(teacher, 1), copies)
     # A student that is far from its teacher gets a high temperature, and so has little say.
     student = student / fit_temperature(np.tile(student, (copies, 1)), of_teacher.ravel())
     explaining, own = (_doubly_centred(logits) for logits in (teacher, student))
     slope = np.sum(explaining * own) / max(np.sum(explaining**2), 1e-12)
-    return drawn_labels(probabilities_at(teacher + STUDENTS_SAY * (own - slope * explaining), 1), copies)
+    return drawn_labels(probabilities_at(teacher + say * (own - slope * explaining), 1), copies)
 
 
 def _doubly_centred(logits: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def copy_run(source: Path, destination: Path, settings: Optional[Settings] = Non
     """Copies a finished run, with other `settings` if they are given. The mark of completion comes last."""
     (destination / runs.RESULT).unlink(missing_ok=True)
     for file in run_files.files_of(source, "run"):
-        if file.name not in (runs.RESULT, runs.ANSWERS):
+        if file.name not in (runs.RESULT, runs.ANSWERS, runs.BY_SOURCE):
             storage.copy(file, destination / file.relative_to(source))
     if settings:
         write_settings(destination, settings)

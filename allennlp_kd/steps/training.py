@@ -85,7 +85,7 @@ def finish_run(
         write_settings(directory, settings)
         with logging_to(directory):
             result = work()
-        result.seconds = round(time.monotonic() - started, 1)
+        result.seconds = round(result.seconds + time.monotonic() - started, 1)
         storage.write_json(directory / runs.RESULT, result)
     (directory / runs.CHECKPOINT).unlink(missing_ok=True)
     return runs.result_of(directory)

@@ -230,12 +230,22 @@ class CalibratedTrainer(GradientDescentTrainer):
                 domain: validation.Scored.of(self.model, instances, self.precision)
                 for domain, instances in self.held_out.items()
             }
-        best, metrics = validation.judge(self.model, self.scored, self._metric)
+        best, metrics = self.judged(list(self.scored), epoch)
         self.model.keep(best)
-        if self._keep_last:
-            metrics["merit"] = float(epoch)
         self.model.announce(metrics)
         return metrics["loss"], None, 1
+
+    def judged(self, domains: list[str], epoch: int) -> tuple[int, dict[str, float]]:
+        """Returns the best student's position and the metrics, by the latest validation of these `domains`."""
+        best, metrics = validation.judge(self.model, {name: self.scored[name] for name in domains}, self._metric)
+        if self._keep_last:
+            metrics["merit"] = float(epoch)
+        return best, metrics
+
+    @property
+    def only_watches_validations(self) -> bool:
+        """Whether validations score the very weights that train, and can neither stop training nor change its rate."""
+        return self._metric_tracker._patience is None and not (self._learning_rate_scheduler or self._moving_average)
 
     def _save_model_state(self, path: str) -> None:
         """Keeps the best weights in memory: writing them after most validations costs more than training."""

@@ -5,13 +5,13 @@
 {
   configs: std.flattenArrays([
     [
-      { name: 'Lexical', config: '../baselines/lexical_%s.jsonnet' % direction },
+      { name: 'Lexical', config: '../baselines/lexical_%s.jsonnet' % direction, settings: { swap_names: true } },
       { name: 'GL', config: '../gl_%s.jsonnet' % direction, settings: { label_weight: label_weight[direction] } },
     ]
     for label_weight in [{ fever_to_fnc: 2, fnc_to_fever: 10 }]
     for direction in std.objectFields(label_weight)
   ]),
   settings: { encoder: 'google/bert_uncased_L-2_H-128_A-2', learning_rate: 3e-4 },
-  vary: { select_on: ['source', 'target'] },
+  vary: { select_on: ['target', 'source'] },
   seeds: [1, 2, 3],
 }
