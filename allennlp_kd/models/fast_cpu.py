@@ -142,9 +142,8 @@ def states(
     return hidden[:, None] if first_only else padded(hidden)[:, : token_ids.size(1)]
 
 
-def logits(classifier: Any, token_ids: torch.Tensor, type_ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Returns a sequence classifier's logits. Its head reads only the first token's state."""
-    first = states(classifier.base_model, token_ids, type_ids, mask, first_only=True)
+def head_logits(classifier: Any, first: torch.Tensor) -> torch.Tensor:
+    """Returns a sequence classifier's logits, from the states (rows, 1, hidden) of the first token."""
     kind = classifier.config.model_type
     if kind in ("bert", "deberta-v2"):
         pooler = classifier.base_model.pooler if kind == "bert" else classifier.pooler

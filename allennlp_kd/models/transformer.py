@@ -9,7 +9,7 @@ from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.errors import InputError
-from allennlp_kd.models import checkpoints, fast_cpu
+from allennlp_kd.models import checkpoints, fast_cpu, fast_gpu
 from allennlp_kd.models.student import Student, labels_of, only
 from allennlp_kd.readers import pretrained
 
@@ -81,14 +81,27 @@ def _logits_in_groups(transformer: Any, inputs: dict[str, torch.Tensor], keys: t
     return torch.cat(logits)[torch.cat(groups).argsort()]
 
 
+def _own_states(
+    base: Any, inputs: dict[str, torch.Tensor], mask: torch.Tensor, first_only: bool = False
+) -> Optional[torch.Tensor]:
+    """Returns the last states by our own forward pass, or None if this device has none for this encoder."""
+    token_ids = inputs["input_ids"]
+    type_ids = inputs["token_type_ids"] if "token_type_ids" in inputs else torch.zeros_like(token_ids)
+    # Packing needs the number of real tokens, for which a GPU would have to be waited for.
+    if token_ids.device.type == "cpu":
+        return fast_cpu.states(base, token_ids, type_ids, mask, first_only) if fast_cpu.supports(base.config) else None
+    # An Apple GPU's fused attention has no dropout.
+    if token_ids.device.type == "mps" or not fast_gpu.supports(base.config):
+        return None
+    states = fast_gpu.states(base, token_ids, type_ids, mask)
+    return states[:, :1] if first_only else states
+
+
 def last_states(encoder: Any, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
     """Returns the last states of an `encoder` without a head, for a padded batch from the `pair` indexer."""
     inputs = encoder_inputs(encoder, tensors)
-    token_ids = inputs["input_ids"]
-    if token_ids.device.type == "cpu" and fast_cpu.supports(encoder.config):
-        type_ids = inputs.get("token_type_ids", torch.zeros_like(token_ids))
-        return fast_cpu.states(encoder, token_ids, type_ids, tensors["mask"])
-    return encoder(**inputs)[0]
+    states = _own_states(encoder, inputs, tensors["mask"])
+    return encoder(**inputs)[0] if states is None else states
 
 
 def classifier_logits(transformer: Any, tensors: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -105,10 +118,9 @@ def classifier_logits(transformer: Any, tensors: dict[str, torch.Tensor]) -> tor
     inputs = encoder_inputs(transformer, tensors)
     token_ids = inputs["input_ids"]
     config = transformer.config
-    # Packing needs the number of real tokens, for which a GPU would have to be waited for.
-    if token_ids.device.type == "cpu" and fast_cpu.supports(config):
-        type_ids = inputs.get("token_type_ids", torch.zeros_like(token_ids))
-        return fast_cpu.logits(transformer, token_ids, type_ids, tensors["mask"])
+    first = _own_states(transformer.base_model, inputs, tensors["mask"], first_only=True)
+    if first is not None:
+        return fast_cpu.head_logits(transformer, first)
     if config.is_encoder_decoder:
         # BART and T5 read the last end-of-text token, and refuse a batch whose rows have different numbers of it.
         return _logits_in_groups(transformer, inputs, (token_ids == config.eos_token_id).sum(1))

@@ -6,6 +6,10 @@ from allennlp_kd.models import fast_cpu
 from tests import encoders
 
 
+def fast_logits(model, ids, types, mask):
+    return fast_cpu.head_logits(model, fast_cpu.states(model.base_model, ids, types, mask, first_only=True))
+
+
 @pytest.mark.parametrize("model_type", [*fast_cpu.FAST_MODEL_TYPES, "deberta-v2"])
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("rounded_shapes", [False, True])
@@ -29,7 +33,7 @@ def test_logits_and_gradients_equal_hugging_faces(model_type, training, rounded_
     model = transformers.AutoModelForSequenceClassification.from_config(config).double().train(training)
     mask = torch.arange(9) < torch.tensor([[9], [2], [5]])
     ids, types = torch.randint(3, 30, (3, 9)).masked_fill(~mask, config.pad_token_id), torch.randint(2, (3, 9))
-    ours = fast_cpu.logits(model, ids, types, mask)
+    ours = fast_logits(model, ids, types, mask)
     theirs = model(ids, attention_mask=mask.long(), token_type_ids=types).logits
     # Hugging Face scales DeBERTa's attention in single precision.
     tolerance = {"atol": 1e-4, "rtol": 1e-4} if model_type == "deberta-v2" else {}
@@ -58,6 +62,6 @@ def test_scoring_in_bf16_ignores_padding_and_stays_near_fp32():
     model = transformers.BertForSequenceClassification(config).eval()
     mask, ids = torch.arange(9) < torch.tensor([[9], [2], [5]]), torch.randint(3, 30, (3, 9))
     with torch.autocast("cpu", torch.bfloat16):
-        ours, repadded = (fast_cpu.logits(model, x, torch.zeros_like(ids), mask) for x in (ids, ids * mask))
+        ours, repadded = (fast_logits(model, x, torch.zeros_like(ids), mask) for x in (ids, ids * mask))
     assert ours.dtype == torch.bfloat16 and ours.equal(repadded)
     torch.testing.assert_close(ours.float(), model(ids, attention_mask=mask.long()).logits, atol=0.05, rtol=0)
