@@ -7,16 +7,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Optional
+from typing import NamedTuple, Optional
 
 import numpy as np
 
 from allennlp_kd import runs
 from allennlp_kd.archives import archive
-from allennlp_kd.archives.calibrate import calibrate_at
+from allennlp_kd.archives.calibrate import calibrate_at, calibrate_head
 from allennlp_kd.archives.classifier import Classifier
 from allennlp_kd.data.rows import Row
-from allennlp_kd.fitting import heads, language_model
+from allennlp_kd.fitting import language_model
+from allennlp_kd.runtime.card import Card, HeadCard
+from allennlp_kd.runtime.heads import HeadModel, heads_of, overall_scores
 from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.calibration import fit_temperature, probabilities_at
 from allennlp_kd.statistics.scores import Task, within_bounds
@@ -47,10 +49,70 @@ def expected_scores(
     return task.scores(np.tile(logits, (len(drawn), 1)), drawn.ravel(), groups, temperature)
 
 
-def _drawn_rows(rows: Sequence[Row], labels: Sequence[str], probabilities: np.ndarray, count: int) -> list[Row]:
-    """Returns `count` rows with labels from the committee alone, which is the cautious way to set thresholds."""
-    (drawn,) = drawn_labels(probabilities[:count], 1)
-    return [replace(row, label=labels[label]) for row, label in zip(rows[:count], drawn, strict=True)]
+class _StandIns(NamedTuple):
+    """What takes the place of held-out labels.
+
+    The labels `drawn`, as (copies, rows), judge the student and give it its `temperature`. The first rows are also
+    `known`, with labels from the committee alone, which is the cautious way to set thresholds.
+    """
+
+    drawn: np.ndarray
+    temperature: float
+    known: list[Row]
+
+
+def _stand_ins(card: Card, rows: Sequence[Row], logits: np.ndarray, wanted: np.ndarray, say: float) -> _StandIns:
+    """Takes a student's card and raw `logits`, and the committee's calibrated ones, which are `wanted`."""
+    drawn = stand_in_labels(wanted, logits, COPIES, say)
+    temperature = fit_temperature(np.tile(logits, (COPIES, 1)), drawn.ravel())
+    # Shares and thresholds must not take these for more labels than the user gave.
+    count = min(len(rows), sum(card.training_rows.values()))
+    (labels,) = drawn_labels(probabilities_at(wanted[:count]), 1)
+    known = [replace(row, label=card.labels[label]) for row, label in zip(rows[:count], labels, strict=True)]
+    return _StandIns(drawn, temperature, known)
+
+
+def _estimated(measured: runs.Scores, of_student: runs.Scores, of_committee: runs.Scores) -> runs.Scores:
+    """Returns the committee's `measured` scores, each moved by what the student gains on drawn labels."""
+    shared = [name for name in measured if name in of_student]
+    return within_bounds({name: measured[name] + of_student[name] - of_committee[name] for name in shared})
+
+
+def _estimate_head(
+    model: HeadModel, committee: HeadCard, rows: Sequence[Row], logits: np.ndarray, wanted: np.ndarray
+) -> None:
+    """Calibrates one head of a student on the committee's logits, `wanted`, and estimates its scores from them."""
+    card = model.card
+    card.scores = {"validation": {}}
+    card.threshold = committee.threshold
+    if not committee.is_calibrated:
+        return
+    drawn, temperature, known = _stand_ins(card, rows, logits, wanted, STUDENTS_SAY)
+    calibrate_head(model, known, logits[: len(known)], temperature, logits)
+    card.random_rows = committee.random_rows
+    card.taught = True
+
+    of_student = card.scores_of(np.tile(logits, (COPIES, 1)), drawn.ravel())
+    of_committee = committee.scores_of(np.tile(wanted, (COPIES, 1)), drawn.ravel())
+    card.scores = {"validation": _estimated(committee.scores["validation"], of_student, of_committee)}
+
+
+def _estimate_heads(
+    student: Classifier, committee_run: Path, rows: Sequence[Row], logits: np.ndarray, committee_logits: np.ndarray
+) -> float:
+    """Does so for each head. Returns the mean share of the rows on which a head agrees with the committee's."""
+    committee = archive.own_card(committee_run)
+    agreements = []
+    for model, teacher in zip(heads_of(student), committee.heads, strict=True):
+        found = logits[:, model.head.columns]
+        wanted = committee_logits[:, model.head.columns]
+        _estimate_head(model, teacher, rows, found, wanted)
+        agreements.append(model.chosen(model.probabilities(found)) == teacher.chosen(probabilities_at(wanted)))
+    card = student.card
+    scores = [head.scores["validation"] for head in card.heads]
+    card.scores = {"validation": overall_scores(student.codebook_of_heads, card.heads, scores) if any(scores) else {}}
+    card.taught = committee.is_calibrated
+    return float(np.mean(agreements))
 
 
 def calibrate_and_estimate(
@@ -67,7 +129,7 @@ def calibrate_and_estimate(
     speed = len(rows) / (time.perf_counter() - started)
     estimate = Estimate(logits, speed, float(np.mean(logits.argmax(axis=1) == committee_logits.argmax(axis=1))))
     if data.codebook_of_heads:
-        estimate.agreement = heads.calibrate_and_estimate(student, committee_run, rows, logits, committee_logits)
+        estimate.agreement = _estimate_heads(student, committee_run, rows, logits, committee_logits)
         return estimate
     if not data.has_labels:
         student.card.scores = {"validation": {}}
@@ -75,22 +137,18 @@ def calibrate_and_estimate(
 
     committee = language_model.teacher_result(committee_run, settings, data, rows)
     say = SMALL_STUDENTS_SAY if is_small else STUDENTS_SAY
-    drawn = stand_in_labels(committee_logits / committee.temperature, logits, COPIES, say)
-    temperature = fit_temperature(np.tile(logits, (COPIES, 1)), drawn.ravel())
-    # Shares and thresholds must not take these for more labels than the user gave.
-    count = min(len(rows), len(data.parts["train"]))
-    known = _drawn_rows(rows, student.labels, probabilities_at(committee_logits, committee.temperature), count)
-    calibrate_at(temperature, student, known, logits[:count], settings.wanted_accuracy)
+    wanted = committee_logits / committee.temperature
+    drawn, temperature, known = _stand_ins(student.card, rows, logits, wanted, say)
+    calibrate_at(temperature, student, known, logits[: len(known)], settings.wanted_accuracy)
     student.card.random_rows = archive.own_card(runs.for_new_rows(committee_run.parent, 0)).random_rows
     student.card.taught = True
 
     of_student = expected_scores(data.task, rows, logits, student.temperature, drawn)
     of_committee = expected_scores(data.task, rows, committee_logits, committee.temperature, drawn)
-    gains = {name: of_student[name] - of_committee[name] for name in of_student}
-    scores = {name: score + gains[name] for name, score in committee.validation.items() if name in gains}
-    student.card.scores = {"validation": within_bounds(scores)}
+    student.card.scores = {"validation": _estimated(committee.validation, of_student, of_committee)}
     headline = data.task.headline
-    low, high = np.clip(np.add(committee.interval or (0, 1), gains[headline]), 0, 1).tolist()
+    gain = of_student[headline] - of_committee[headline]
+    low, high = np.clip(np.add(committee.interval or (0, 1), gain), 0, 1).tolist()
     estimate.interval = (low, high)
     if settings.llm_columns:
         # A cascade passes on rows that have no answers, so this committee can't tell what it would score.

@@ -5,7 +5,6 @@ The members and the student are shared. Each head has its own mix, temperature a
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Optional
@@ -16,8 +15,7 @@ from allennlp.data import Vocabulary
 from scipy.special import softmax
 
 from allennlp_kd import runs, storage
-from allennlp_kd.archives import archive
-from allennlp_kd.archives.calibrate import calibrate_at, calibrate_head
+from allennlp_kd.archives.calibrate import calibrate_at
 from allennlp_kd.archives.classifier import Classifier
 from allennlp_kd.committee.embeddings import Embeddings
 from allennlp_kd.committee.member import CrossValidation, NgramMember
@@ -32,15 +30,11 @@ from allennlp_kd.runtime.heads import HeadModel, heads_of, overall_scores, score
 from allennlp_kd.runtime.mixing import Mix
 from allennlp_kd.runtime.scorer import gold_of, shares_of
 from allennlp_kd.statistics.calibration import fit_temperature
-from allennlp_kd.statistics.scores import within_bounds
-from allennlp_kd.statistics.stand_ins import drawn_labels, stand_in_labels
 from allennlp_kd.statistics.thresholds import best_threshold
 from allennlp_kd.steps.heads import card_of, record_scores
 from allennlp_kd.steps.reading import Data
 
 MIX_FOLDS = 10
-COPIES = 20
-"""To judge a student, this many labels are drawn for each row."""
 LABELS_SHARE = 0.5
 """A labelled row teaches a student this much of its label, and the rest of what the committee says out of fold."""
 
@@ -158,53 +152,6 @@ def with_labels(codebook: Codebook, rows: Sequence[Row], probabilities: np.ndarr
         is_labelled = truth[:, head.columns].any(axis=1, keepdims=True)
         probabilities[:, head.columns] *= 1 - LABELS_SHARE * is_labelled
     return np.log((probabilities + LABELS_SHARE * truth).clip(min=1e-9)).astype(np.float32)
-
-
-def _estimate(
-    model: HeadModel, committee: HeadCard, rows: Sequence[Row], logits: np.ndarray, wanted: np.ndarray
-) -> None:
-    """Calibrates one head of a student on the committee's logits, `wanted`, and estimates its scores from them."""
-    card = model.card
-    card.scores = {"validation": {}}
-    card.threshold = committee.threshold
-    if not committee.is_calibrated:
-        return
-    drawn = stand_in_labels(wanted, logits, COPIES)
-    copies = np.tile(logits, (COPIES, 1))
-    # Shares must not take these for more labels than the user gave.
-    count = min(len(rows), sum(card.training_rows.values()))
-    (labels,) = drawn_labels(softmax(wanted[:count], axis=1), 1)
-    known = [replace(row, label=card.labels[label]) for row, label in zip(rows[:count], labels, strict=True)]
-    calibrate_head(model, known, logits[:count], fit_temperature(copies, drawn.ravel()), logits)
-    card.random_rows = committee.random_rows
-    card.taught = True
-
-    of_student = card.scores_of(copies, drawn.ravel())
-    of_committee = committee.scores_of(np.tile(wanted, (COPIES, 1)), drawn.ravel())
-    measured = committee.scores["validation"]
-    estimated = {name: score + of_student[name] - of_committee[name] for name, score in measured.items()}
-    card.scores = {"validation": within_bounds(estimated)}
-
-
-def calibrate_and_estimate(
-    student: Classifier, committee_run: Path, rows: Sequence[Row], logits: np.ndarray, committee_logits: np.ndarray
-) -> float:
-    """Calibrates each head of a student on `rows`, which it has not trained on, and puts estimated scores on its card.
-
-    Returns the mean share of the rows on which a head agrees with the committee's.
-    """
-    committee = archive.own_card(committee_run)
-    agreements = []
-    for model, teacher in zip(heads_of(student), committee.heads, strict=True):
-        found = logits[:, model.head.columns]
-        wanted = committee_logits[:, model.head.columns]
-        _estimate(model, teacher, rows, found, wanted)
-        agreements.append(model.chosen(model.probabilities(found)) == teacher.chosen(softmax(wanted, axis=1)))
-    card = student.card
-    scores = [head.scores["validation"] for head in card.heads]
-    card.scores = {"validation": overall_scores(student.codebook_of_heads, card.heads, scores) if any(scores) else {}}
-    card.taught = committee.is_calibrated
-    return float(np.mean(agreements))
 
 
 def write_baseline(directory: Path, data: Data, codebook: Codebook, how: CrossValidation) -> None:

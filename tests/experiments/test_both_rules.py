@@ -2,6 +2,8 @@ import pytest
 import torch
 
 from allennlp_kd.experiments import run
+from allennlp_kd.report import stored_runs
+from allennlp_kd.report.comparisons import compare
 from allennlp_kd.training.trainer import CalibratedTrainer
 from tests import world
 from tests.world import CLAIMS, Job, read_json, write_lines
@@ -69,3 +71,19 @@ def test_it_still_does_after_an_interruption(study, alone, tmp_path, monkeypatch
     assert not list(tmp_path.rglob("by_source.th"))
     world.run(*study.arguments("kd-study", tmp_path / "runs", "--recover"))
     assert_alike(runs_of(tmp_path / "runs")[1], alone)
+
+
+def test_a_group_is_held_against_the_lexical_student_of_its_own_rule(at_odds, tmp_path, no_report):
+    views = {"Lexical": ["lexical"], "Group": ["lexical", "oa_ner"]}
+    configs = [{"config": str(at_odds.config), "name": name, "settings": {"views": views[name]}} for name in views]
+    file = tmp_path / "study.jsonnet"
+    file.write_text(str({"configs": configs, "vary": {"select_on": ["target", "source"]}}))
+    settings = {name: value for name, value in at_odds.settings.items() if name != "views"}
+    world.run(*Job(file, settings).arguments("kd-study", tmp_path / "runs"))
+    (data,), _ = stored_runs.load([tmp_path / "runs"])
+    methods = {method.name: method for method in data.methods}
+    rivals = {}
+    for rule in ("target", "source"):
+        rivals[rule] = compare(data, methods[f"Group, select_on_{rule}"]).theirs
+        assert [rivals[rule]] == methods[f"Lexical, select_on_{rule}"].scores("target_test", "macro_f1")
+    assert rivals["target"] != rivals["source"]
