@@ -9,7 +9,8 @@ from more_itertools import peekable
 
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.codebook import Codebook
-from allennlp_kd.data.layouts import Layout, OtherLayout
+from allennlp_kd.data.layouts import Layout
+from allennlp_kd.data.record_layout import OtherLayout
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.runtime import bulk, files

@@ -13,8 +13,9 @@ from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.definitions import labels_with_scores
 from allennlp_kd.data.labels import labels_in, spellings_in
-from allennlp_kd.data.layouts import Layout, OtherLayout
+from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.parts import files_of
+from allennlp_kd.data.record_layout import OtherLayout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.data.votes import TIED, labelled_as, leaders
