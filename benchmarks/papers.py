@@ -79,13 +79,19 @@ def ckd_table(data, replicates):
     show_slope("The first student's gain for each point of its teacher's raw ECE", overconfidence, first_gains)
 
 
+def groups_and_rivals(replicates):
+    """Yields a title for each setting, with the runs of its groups and of its lexical models."""
+    settings = paired(replicates, lambda s: (s.encoder, s.epochs, s.select_on), lambda s: len(s.views) > 1)
+    for (encoder, epochs, rule), groups, alone in settings:
+        title = f"{encoder}, {epochs} epochs, the {rule} rule, {len(groups)} seeds"
+        yield title, [chain.kept for chain in groups], [chain.kept for chain in alone]
+
+
 def gl_table(data, replicates):
     column = papers.FIRST_COLUMN[data] + 1
     claimed = papers.ACCURACY["GL"]["Mini BERT"][column] - papers.ACCURACY["Lexical"]["Mini BERT"][column]
-    settings = paired(replicates, lambda s: (s.encoder, s.epochs, s.select_on), lambda s: len(s.views) > 1)
-    for (encoder, epochs, rule), groups, alone in settings:
-        print(f"\n{data}, {encoder}, {epochs} epochs, the {rule} rule, {len(groups)} seeds")
-        ours, theirs = ([chain.kept for chain in chains] for chains in (groups, alone))
+    for title, ours, theirs in groups_and_rivals(replicates):
+        print(f"\n{data}, {title}")
         for part in ("test", "target_test"):
             for metric in ("accuracy", "macro_f1", "majority_accuracy"):
                 show(part, metric, *(spread(scores_of(runs, part, metric)) for runs in (theirs, ours)))

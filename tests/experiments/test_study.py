@@ -21,7 +21,7 @@ def study_of(stance, folder, **keys):
         *(("ablation_covid19", 5, 20), ("ablation_samples", 4, 2 * 7), ("baselines_laptop", 10, 10)),
         *(("recipes", 4, 4), ("additions", 5, 3 + 1 + 5), ("best_samples", 3, 3), ("transfer", 2, 4)),
         *(("hearsay", 3, 3), ("best_minilm", 2, 2), ("domains", 4, 4), ("suspects", 13, 13)),
-        *(("best_fnc_to_fever", 1, 1), ("ckd_minilm", 2, 7), ("gl_full", 8, 4)),
+        *(("best_fnc_to_fever", 1, 1), ("ckd_minilm", 2, 7), ("ckd_overconfidence", 4, 6), ("gl_full", 8, 4)),
     ],
 )
 def test_shipped_studies_share_generation_0(name, runs, models):
