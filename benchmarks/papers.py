@@ -2,7 +2,7 @@
 
     python -m benchmarks.papers DIRECTORY...
 
-It prints the tables of docs/results.md, and writes every run's figures to benchmarks/papers.jsonl. Each gain is in
+It prints the tables of docs/results.md, and adds every run's figures to benchmarks/papers.jsonl. Each gain is in
 points, with its 95% intervals over seeds and over test rows.
 """
 
@@ -20,6 +20,7 @@ from allennlp_kd.report.significance import paired_bootstrap
 from benchmarks.gains import Gain
 
 SWAPPED = "test rows, names swapped"
+SETTINGS = ("encoder", "epochs", "checkpoint_metric", "select_on", "seed")
 
 
 def show(*cells):
@@ -114,7 +115,7 @@ def show_slope(title, shares, gains):
 def records_of(data, replicate):
     settings = replicate.settings
     chain = {"data": data, "method": replicate.kind}
-    chain |= {name: getattr(settings, name) for name in ("encoder", "epochs", "checkpoint_metric", "select_on", "seed")}
+    chain |= {name: getattr(settings, name) for name in SETTINGS}
     for generation, run in replicate.generations.items():
         result = run.result
         found = {"generation": generation, "kept": generation == replicate.best, "student": result.kept_student}
@@ -123,6 +124,14 @@ def records_of(data, replicate):
             shown = (result.task.headline, "accuracy", "teacher_ece")
             found |= {f"{part}_{name}": round(scores[name], 4) for name in shown if name in scores}
         yield chain | {name: value for name, value in found.items() if value is not None}
+
+
+def add_records(path, records):
+    """A run that is there already is replaced, and those of other studies stay."""
+    earlier = storage.read_lines(path) if path.is_file() else []
+    names = ("data", "method", *SETTINGS, "generation")
+    by_run = {tuple(record[name] for name in names): record for record in [*earlier, *records]}
+    storage.write_lines(path, [by_run[run] for run in sorted(by_run)])
 
 
 def main():
@@ -139,7 +148,7 @@ def main():
         records += [record for replicate in replicates for record in records_of(data.name, replicate)]
         table = ckd_table if data.task.kind == "stance" else gl_table
         table(data.name, replicates)
-    storage.write_lines(args.results, records)
+    add_records(args.results, records)
 
 
 if __name__ == "__main__":

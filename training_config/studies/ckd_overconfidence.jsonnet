@@ -7,6 +7,6 @@
   ],
   settings: { encoder: 'google/bert_uncased_L-2_H-128_A-2', learning_rate: 3e-4 },
   vary: { method: ['ckd', 'kd1'] },
-  seeds: [1, 2, 3, 4, 5, 6],
+  seeds: std.range(1, 10),
   generations: 1,
 }
