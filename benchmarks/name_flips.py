@@ -28,9 +28,16 @@ def is_right(run):
     return (predictions.predicted == predictions.gold).astype(float)
 
 
+def row_of(record):
+    evidence = record["evidence"]
+    if isinstance(evidence, str):
+        return Row(record["claim"], evidence)
+    return Row(record["claim"], " ".join(evidence), sentences=tuple(evidence))
+
+
 def figures_of(group, lexical, control):
     predictions = lexical.predictions(PART)
-    rows = [Row(record["claim"], record["evidence"]) for record in predictions.records]
+    rows = [row_of(record) for record in predictions.records]
     swapped = api.load(lexical.directory).logits(with_new_names(rows, Tagger(["oa_ner"]))).argmax(axis=1)
     flips = swapped != predictions.predicted
     right = is_right(lexical)
