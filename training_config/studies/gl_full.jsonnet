@@ -11,7 +11,7 @@
     for label_weight in [{ fever_to_fnc: 2, fnc_to_fever: 10 }]
     for direction in std.objectFields(label_weight)
   ]),
-  // The paper's batches have 16 rows. On a GPU, one of 64 takes no longer.
+  // The paper's batches have 16 rows. Larger ones save time.
   settings: { encoder: 'google/bert_uncased_L-2_H-128_A-2', learning_rate: 3e-4, batch_size: 64, max_validation_instances: 4000 },
   vary: { select_on: ['target', 'source'] },
   seeds: [1, 2, 3],
