@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from allennlp_kd import api
-from allennlp_kd.data.rows import Row
 from allennlp_kd.delex.tagging import Tagger
 from allennlp_kd.report import stored_runs
 from allennlp_kd.report.score_tables import spread
@@ -28,17 +27,11 @@ def is_right(run):
     return (predictions.predicted == predictions.gold).astype(float)
 
 
-def row_of(record):
-    evidence = record["evidence"]
-    if isinstance(evidence, str):
-        return Row(record["claim"], evidence)
-    return Row(record["claim"], " ".join(evidence), sentences=tuple(evidence))
-
-
 def figures_of(group, lexical, control):
     predictions = lexical.predictions(PART)
-    rows = [row_of(record) for record in predictions.records]
-    swapped = api.load(lexical.directory).logits(with_new_names(rows, Tagger(["oa_ner"]))).argmax(axis=1)
+    model = api.load(lexical.directory)
+    rows = [model.reader.layout.row(record, PART) for record in predictions.records]
+    swapped = model.logits(with_new_names(rows, Tagger(["oa_ner"]))).argmax(axis=1)
     flips = swapped != predictions.predicted
     right = is_right(lexical)
     figures = {
