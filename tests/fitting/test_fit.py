@@ -239,7 +239,7 @@ def test_the_report_and_the_help_speak_plainly(fitted, capsys):
         ([], ["--set", "keep=student", "--generations", "0"], "needs a student"),
     ],
 )
-def test_mistakes_are_named_before_anything_is_written(extra, flags, expected, encoder, tmp_path):
+def test_mistakes_are_named_before_anything_is_written(extra, flags, expected, encoder, small_recipes, tmp_path):
     file = write_csv(tmp_path / "rows.csv", OPINIONS[:60] + [OPINIONS[70] | own for own in extra])
     assert expected in world.failure("kd-fit", file, "-s", tmp_path / "run", "--set", f"encoder={encoder}", *flags)
     assert not (tmp_path / "run").exists()
