@@ -1,11 +1,10 @@
-// ckd_am_bins, cut down to minutes: a two-layer encoder, on a smaller sample, and one generation of students.
+// ckd_am_bins, cut down to half an hour of one core: a two-layer encoder on all rows, and two generations of students.
 (import 'ckd_am_bins.jsonnet') + {
   settings+: {
     encoder: 'google/bert_uncased_L-2_H-128_A-2',
     learning_rate: 3e-4,
-    max_instances: 6000,
-    max_validation_instances: 1000,
+    max_instances: null,
     validations_per_epoch: 2,
   },
-  generations: 1,
+  generations: 2,
 }
