@@ -43,7 +43,7 @@ from allennlp_kd.predict.files import Options
 from allennlp_kd.report import coefficients, methods
 from allennlp_kd.report.share_plot import check_plot, plot_shares
 from allennlp_kd.statistics.coders import Coders
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.table import Table
 from allennlp_kd.tables.writing import check_output, write_table
 
@@ -107,7 +107,7 @@ def run_chain(
     with leaving_no_trace():
         run_config(request_for(config, settings), Path(directory), generations, Start(recover, force))
     write_report([Path(directory)], Path(directory, "report.html"))
-    return msgspec.to_builtins(runs.summary_of(Path(directory)))
+    return msgspec.to_builtins(Run(Path(directory)).summary())
 
 
 def _optional_table(source: Any, name: str) -> Optional[Table]:

@@ -9,7 +9,7 @@ from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.plugin.experiments import chain, run
 from allennlp_kd.plugin.running.jobs import Start
 from allennlp_kd.settings import Settings
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 def default_generations(settings: Settings) -> int:
@@ -42,7 +42,7 @@ def run_config(
     if request.settings.committee:
         key = chain.training_key(chain.first_generation(request))
         fit(request, directory, generations, start, shared.first_generations.get(key), is_lone=generations is None)
-        shared.first_generations.setdefault(key, runs.committee_in(directory))
+        shared.first_generations.setdefault(key, Run(directory).committee)
     elif request.codebook:
         raise InputError("A codebook is for kd-fit, or for a config with the setting effort or members.")
     elif generations is None:

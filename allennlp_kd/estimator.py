@@ -28,6 +28,7 @@ from allennlp_kd.plugin.running.training import leaving_no_trace
 from allennlp_kd.report.page import write_report
 from allennlp_kd.runtime.loading import committee_of
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.headers import header_key, is_blank
 from allennlp_kd.tables.reading import record_of, records_in
 
@@ -185,9 +186,9 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
             with leaving_no_trace():
                 fit(request_for(CONFIG, settings), directory, self.generations, Start(force=True))
             if self.directory:
-                write_report([directory], directory / runs.REPORT)
+                write_report([directory], Run(directory).report)
             self._adopt(directory)
-            self.summary_ = msgspec.to_builtins(runs.summary_of(directory))
+            self.summary_ = msgspec.to_builtins(Run(directory).summary())
         self._records = settings["train"]
         merged = {label for label in labels if not is_blank(label)} - set(self._classifier.spelt_labels)
         if merged:

@@ -33,10 +33,10 @@ from allennlp_kd.llm.columns import AnswerReader
 from allennlp_kd.plugin.configs.request import request_for
 from allennlp_kd.plugin.running.jobs import Start
 from allennlp_kd.plugin.running.training import leaving_no_trace
-from allennlp_kd.report.stored_runs import Run
+from allennlp_kd.report.stored_runs import FinishedRun
 from allennlp_kd.statistics.corpus import Corpus, Labelled
 from allennlp_kd.statistics.corpus_shares import corpus_shares, study_of
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 LABELS = 200
 ANSWERS = 1500
@@ -84,7 +84,7 @@ def fitted(folder, labelled, unlabelled, scored, sample, **settings):
     request = request_for(CONFIG, files | {"effort": "quick", "seed": sample, "linear_baseline": False} | settings)
     with leaving_no_trace():
         fit(request, folder / "run", None, Start(recover=True))
-    return runs.summary_of(folder / "run")
+    return Run(folder / "run").summary()
 
 
 def answers_of(rows, model, labels):
@@ -107,8 +107,8 @@ def committee(folder, rows, name, sample):
         own.mkdir(exist_ok=True)
         known, test = ([row | {"llm": row[model]} for row in part] for part in (labelled, scored))
         fitted(own, known, [], test, sample)
-        without = Run(own / "run" / runs.WITHOUT_LLM).predictions("test")
-        with_answers = Run(runs.committee_in(own / "run"))
+        without = FinishedRun(Run(own / "run").without_llm).predictions("test")
+        with_answers = FinishedRun(own / "run").committee
         answers = answers_of(scored, model, with_answers.result.task.labels)
         results["without"] = macro_f1(without.gold, without.predicted)
         results[f"{model} alone"] = macro_f1(without.gold, answers.chosen)

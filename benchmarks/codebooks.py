@@ -17,7 +17,8 @@ import pandas
 from sklearn.metrics import f1_score
 
 from allennlp_kd.data.codebook_file import read_codebook
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import storage
+from allennlp_kd.store.runs import Run
 from benchmarks.speed import allennlp, measure
 
 LABELS = 400
@@ -67,15 +68,15 @@ def scores_of(data, name, sample, method):
     flags = ["--codebook", folder / "codebook.yaml", "--effort", method, "-s", folder / "run", "--recover"]
     allennlp("kd-fit", folder / "train.csv", *flags, test=folder / "test.csv", seed=sample)
 
-    result = runs.result_of(folder / "run/gen0")
-    baseline = storage.read_json(folder / "run" / runs.LINEAR)
+    result = Run(folder / "run/gen0").result()
+    baseline = storage.read_json(Run(folder / "run").baseline_file)
     if name == "morals":
         return {"macro F1": result.test["f_micro"], "n-grams macro F1": baseline["test"]["f_micro"]}
     found = {}
     for model, scores in (("", result.test), ("n-grams ", baseline["test"])):
         found |= {f"{model}accuracy": scores["accuracy"], f"{model}macro F1": scores["macro_f1"]}
     if name != "uk_acts":
-        records = storage.read_lines(runs.predictions_path(folder / "run/gen0", "test"))
+        records = Run(folder / "run/gen0").predictions("test")
         gold = np.array([int(record["label"]) for record in records])
         predicted = np.array([int(max(record["logits"], key=record["logits"].get)) for record in records])
         found |= {

@@ -17,6 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from allennlp_kd.store.runs import Run
+
 VOCABULARY = 8000
 WORDS_OF_A_LABEL = 8
 
@@ -47,7 +49,6 @@ def measure(rows: int, labels: int, kind: str) -> tuple[float, float, float]:
     """Returns one fit's CPU seconds, its process's peak memory in GB, and its score."""
     from allennlp_kd import api
     from allennlp_kd.fitting.fit import CONFIG
-    from allennlp_kd.store import runs
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -56,7 +57,7 @@ def measure(rows: int, labels: int, kind: str) -> tuple[float, float, float]:
         settings |= {"train": str(folder / "rows.csv"), "members": ["ngrams"]}
         api.run_chain(CONFIG, folder / "run", settings, generations=0)
         seconds = time.process_time() - started
-        score = runs.result_of(folder / "run/gen0").validation["f_micro"]
+        score = Run(folder / "run/gen0").result().validation["f_micro"]
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, score
 
 

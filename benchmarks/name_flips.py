@@ -29,7 +29,7 @@ def is_right(run):
 
 def figures_of(group, lexical, control):
     predictions = lexical.predictions(PART)
-    model = api.load(lexical.directory)
+    model = api.load(lexical.stored.directory)
     rows = [model.reader.layout.row(record, PART) for record in predictions.records]
     swapped = model.logits(with_new_names(rows, Tagger(["oa_ner"]))).argmax(axis=1)
     flips = swapped != predictions.predicted

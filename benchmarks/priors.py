@@ -19,7 +19,7 @@ from allennlp_kd.statistics.classification import f1_by_label
 
 def scores(run, part):
     """Accuracy and macro F1, as predicted and then under the estimated priors."""
-    rows, trained = run.predictions(part), np.array(archive.read_card(run.directory).head.priors)
+    rows, trained = run.predictions(part), np.array(archive.read_card(run.stored.directory).head.priors)
     adjusted = under_priors(rows.probabilities, trained, estimate_priors(rows.probabilities, trained))
     return [
         score

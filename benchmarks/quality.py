@@ -27,7 +27,8 @@ from allennlp_kd.plugin.models import hardware
 from allennlp_kd.report.figures import COLOURS
 from allennlp_kd.report.score_tables import spread
 from allennlp_kd.statistics.scores import Task
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import storage
+from allennlp_kd.store.runs import Run
 from benchmarks.speed import MINILM, TINY, allennlp, measure, processor, write_rows
 
 NAMES = {"covid19": "COVID-19", "am": "AM", "pstance": "P-Stance"}
@@ -86,9 +87,9 @@ class Contest:
         run = self.folder / name
         was_begun = run.exists()
         cost = allennlp("kd-fit", self.files["train"], "-s", run, "--recover", *flags, **self.common)
-        summary = runs.summary_of(run)
+        summary = Run(run).summary()
         for entry in summary.generations:
-            result = runs.result_of(run / f"gen{entry.generation}")
+            result = Run(run / f"gen{entry.generation}").result()
             is_whole_command = entry is summary.generations[-1] and not was_begun
             so_far = sum(earlier.seconds for earlier in summary.generations[: entry.generation + 1])
             role = ["committee", "student", "small student"][entry.generation]
@@ -118,14 +119,14 @@ class Contest:
 
     def quick(self):
         yield from self._fit("quick", "--effort", "quick")
-        ngrams = storage.read_json(self.folder / "quick" / runs.LINEAR)["test"]
-        seconds = runs.result_of(self.folder / "quick/gen0").members[0].seconds
+        ngrams = storage.read_json(Run(self.folder / "quick").baseline_file)["test"]
+        seconds = Run(self.folder / "quick/gen0").result().members[0].seconds
         yield {"model": "n-grams", "f_micro": ngrams["f_micro"], "ece": ngrams["ece"], "seconds": seconds}
 
     def committee(self):
         """The default, without unlabelled rows."""
         yield from self._fit("committee")
-        for member in runs.result_of(self.folder / "committee/gen0").members:
+        for member in Run(self.folder / "committee/gen0").result().members:
             yield {
                 "model": f"committee member {member.name}",
                 "f_micro": member.test["f_micro"],
@@ -165,7 +166,7 @@ class Contest:
         given |= {"epochs": 8, "batch_size": 16, "schedule": "linear", "balance": True, "validations_per_epoch": 1}
         run, config = self.folder / "fine-tuning", "training_config/ckd_custom.jsonnet"
         cost = allennlp("train", config, "-s", run, "--force", checkpoint_metric="f_micro", **given, **self.common)
-        scores = runs.result_of(run).test
+        scores = Run(run).result().test
         yield {"model": "fine-tuning", "f_micro": scores["f_micro"], "ece": scores["ece"], "seconds": cost.seconds}
 
     def setfit(self):

@@ -22,7 +22,8 @@ import torch
 
 from allennlp_kd import api
 from allennlp_kd.report.figures import COLOURS
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import storage
+from allennlp_kd.store.runs import Run
 from benchmarks.quality import LABELS, UNLABELLED, Contest, rows_of
 from benchmarks.speed import allennlp, measure, processor, write_rows
 
@@ -53,8 +54,8 @@ def cpu_seconds(command, *arguments, **settings):
 def scores(contest, run):
     flags = ["--unlabelled", contest.files["unlabelled"], "-s", run, "--force"]
     seconds, megabytes = cpu_seconds(allennlp, "kd-fit", contest.files["train"], *flags, **contest.common)
-    summary = runs.summary_of(run)
-    student = runs.result_of(run / "gen1")
+    summary = Run(run).summary()
+    student = Run(run / "gen1").result()
     outcomes = {"committee": summary.generations[0], "student": student}
     outcomes["kept"] = summary.cascade or summary.generations[summary.best_generation]
     figures = {
@@ -64,7 +65,7 @@ def scores(contest, run):
     curve = zip(student.cascade, student.cascade_on_test, strict=True)
     return figures | {
         "share": summary.cascade.share if summary.cascade else float(not summary.best_generation),
-        "ngrams": storage.read_json(run / runs.LINEAR)["test"]["f_micro"],
+        "ngrams": storage.read_json(Run(run).baseline_file)["test"]["f_micro"],
         "curve": [[share, round(expected, 4), round(score, 4)] for (share, _, expected), score in curve],
         "fit": {"seconds": seconds, "megabytes": megabytes, "processor": processor(torch.device("cpu"))},
     }

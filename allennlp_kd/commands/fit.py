@@ -9,7 +9,7 @@ from allennlp_kd import settings
 from allennlp_kd.commands import base
 from allennlp_kd.errors import InputError
 from allennlp_kd.findings.next_step import next_step
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 FLAGS = ("train", "unlabelled", "codebook", "test", "effort")
 SHOWN_SETTINGS = ("columns", "labels", "label_names", "coders", "split_by", "hypothesis", "keep", "wanted_accuracy")
@@ -60,14 +60,15 @@ class Fit(base.Command, name="kd-fit"):
         if args.dry_run:
             return
 
-        summary = runs.summary_of(directory)
-        kept = runs.result_of(runs.kept_run(directory, summary))
+        run = Run(directory)
+        summary = run.summary()
+        kept = run.kept(summary).result()
         printing.show_committee(summary, kept.questions)
         printing.show_further(kept)
         printing.show_abstention(kept.abstention)
-        findings = write_report([directory], directory / runs.REPORT)
+        findings = write_report([directory], run.report)
         purpose, command = next_step(directory, changes, bool(kept.validation), args.include_package)
-        paragraphs = [*findings, f"The report is {directory / 'report.html'}. {purpose}, run:"]
+        paragraphs = [*findings, f"The report is {run.report}. {purpose}, run:"]
         lines = textwrap.TextWrapper(100, break_long_words=False, break_on_hyphens=False)
         print("\n\n".join(map(lines.fill, paragraphs)))
         print(f"  {shlex.join(command)}")

@@ -5,7 +5,7 @@ import argparse
 from allennlp_kd.commands import base, printing
 from allennlp_kd.commands.report import write_and_show
 from allennlp_kd.dispatch import run_config
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 class Generations(base.Command, name="kd-generations"):
@@ -24,14 +24,13 @@ class Generations(base.Command, name="kd-generations"):
         run_config(base.request_of(args), directory, args.generations, base.start_of(args))
         if args.dry_run:
             return
-        summary = runs.summary_of(directory)
-        kept = runs.result_of(runs.for_new_rows(directory, summary.best_generation))
+        run = Run(directory)
+        summary = run.summary()
+        kept = run.for_new_rows(summary.best_generation).result()
         if summary.members:
             printing.show_committee(summary, kept.questions)
         else:
             printing.show_generations(summary)
         printing.show_abstention(kept.abstention)
-        print(
-            f"Kept generation {summary.best_generation}, by validation {summary.chosen_by}: {directory / runs.ARCHIVE}"
-        )
-        write_and_show([directory], directory / runs.REPORT)
+        print(f"Kept generation {summary.best_generation}, by validation {summary.chosen_by}: {run.archive}")
+        write_and_show([directory], run.report)

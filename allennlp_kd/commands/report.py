@@ -6,8 +6,8 @@ from pathlib import Path
 
 from allennlp_kd.commands import base
 from allennlp_kd.report.page import write_report
-from allennlp_kd.store import runs
 from allennlp_kd.store.outputs import require_replaceable_report
+from allennlp_kd.store.runs import Run
 
 
 def write_and_show(directories: Sequence[Path], output: Path) -> None:
@@ -28,4 +28,4 @@ class Report(base.Command, name="kd-report"):
 
     def run(self, args: argparse.Namespace) -> None:
         folder = args.directories[0] if len(args.directories) == 1 else Path()
-        write_and_show(args.directories, args.output or folder / runs.REPORT)
+        write_and_show(args.directories, args.output or Run(folder).report)

@@ -8,7 +8,7 @@ from allennlp_kd.commands.report import write_and_show
 from allennlp_kd.dispatch import default_generations, run_config
 from allennlp_kd.errors import InputError
 from allennlp_kd.plugin.experiments import study
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 class Study(base.Command, name="kd-study"):
@@ -25,7 +25,7 @@ class Study(base.Command, name="kd-study"):
     def run(self, args: argparse.Namespace) -> None:
         chains = study.read(args.study, default_generations, args.set, args.include_package)
         directory = base.directory_for(args.study, args)
-        if not base.start_of(args).resumes(directory):
+        if not base.start_of(args).resumes(Run(directory)):
             study.check_effects(chains)
         if args.dry_run:
             study.describe(chains, directory, run_config)
@@ -37,7 +37,7 @@ class Study(base.Command, name="kd-study"):
         entries = study.run(chains, directory, base.start_of(args), run_config)
         failed = [entry for entry in entries if "error" in entry]
         if len(failed) < len(entries):
-            write_and_show([directory], directory / runs.REPORT)
+            write_and_show([directory], Run(directory).report)
         if failed:
             lines = [f"  {entry['directory']}: {entry['error']}" for entry in failed]
             raise InputError(

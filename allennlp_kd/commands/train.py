@@ -16,7 +16,8 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.plugin.configs import jsonnet
 from allennlp_kd.plugin.experiments import run
 from allennlp_kd.predict.console import speak_plainly
-from allennlp_kd.store import force, run_files, runs
+from allennlp_kd.store import force, run_files
+from allennlp_kd.store.runs import Run
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -28,10 +29,11 @@ def _train(args: argparse.Namespace) -> None:
         return
     run_config(request, directory, None, base.start_of(args))
     if not args.dry_run:
-        result = runs.result_of(directory)
+        finished = Run(directory)
+        result = finished.result()
         printing.show_result(result)
-        print(f"The model, at temperature {result.temperature:.2f}, is {directory / runs.ARCHIVE}")
-        write_and_show([directory], directory / runs.REPORT)
+        print(f"The model, at temperature {result.temperature:.2f}, is {finished.archive}")
+        write_and_show([directory], finished.report)
 
 
 def _make_room(args: argparse.Namespace) -> None:
@@ -52,8 +54,8 @@ def _make_room(args: argparse.Namespace) -> None:
     args.force = False
     args.recover = any(directory.iterdir())
     if args.recover:
-        params.to_file(directory / runs.CONFIG)
-        Meta.new().to_file(directory / runs.META)
+        params.to_file(Run(directory).config_file)
+        Meta.new().to_file(Run(directory).meta_file)
         if params.get("distributed", None):
             make_vocab_from_params(params, directory)
 

@@ -8,7 +8,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Optional
 
 import numpy as np
@@ -25,7 +24,7 @@ from allennlp_kd.llm.record import asked_in
 from allennlp_kd.llm.stored import StoredAnswers, read_answers
 from allennlp_kd.model import bulk
 from allennlp_kd.predict import files
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.table import Table, TableSource
 
 logger = logging.getLogger(__name__)
@@ -39,17 +38,18 @@ Learnt = Mapping[str, set[tuple[Optional[str], ...]]]
 """Each head's answer for the run's labelled rows, by their first text."""
 
 
-def _run_of(fitted: Fitted) -> Optional[Path]:
+def _run_of(fitted: Fitted) -> Optional[Run]:
     """Returns the run that has a committee with answers, if the model is that whole run or that committee."""
-    directory = fitted.directory
-    if directory and directory == runs.committee_in(directory.parent):
-        directory = directory.parent
-    return directory if directory and (directory / runs.WITHOUT_LLM / runs.RESULT).is_file() else None
+    if fitted.directory is None:
+        return None
+    run = Run(fitted.directory)
+    run = run.parent if run.number == 0 else run
+    return run if run.without_llm.result_file.is_file() else None
 
 
-def _learnt(run: Path, stored: StoredAnswers, layout: Layout) -> Learnt:
+def _learnt(run: Run, stored: StoredAnswers, layout: Layout) -> Learnt:
     learnt = defaultdict(set)
-    records = storage.read_lines(runs.predictions_path(runs.committee_in(run), "validation"))
+    records = run.committee.predictions("validation")
     for record, *answers in zip(records, *(head.answers["validation"] for head in stored.heads), strict=True):
         learnt[record[layout.names[0]]].add(tuple(answers))
     return dict(learnt)
@@ -90,7 +90,7 @@ def _asked_alike(stored: StoredAnswers, tables: Iterable[TableSource]) -> bool:
 
 
 def _objection(
-    run: Path, fitted: Fitted, file: TableSource, labelled: Optional[TableSource], options: files.Options
+    run: Run, fitted: Fitted, file: TableSource, labelled: Optional[TableSource], options: files.Options
 ) -> Optional[str]:
     """Returns why the answers can't be used for this corpus, or None if they can."""
     stored = read_answers(run)
@@ -149,7 +149,7 @@ def for_corpus(fitted: Fitted, file: TableSource, labelled: Optional[TableSource
         if fitted.judge.card.answered_share:
             raise InputError("This committee reads a language model's answers. Name the directory of its whole run.")
         return fitted
-    whole = fitted if fitted.directory == run else fitted.of(run)
+    whole = fitted if fitted.directory == run.directory else fitted.of(run.directory)
     objection = _objection(run, whole, file, labelled, options)
     if objection:
         logger.info(
@@ -159,6 +159,6 @@ def for_corpus(fitted: Fitted, file: TableSource, labelled: Optional[TableSource
         )
         return whole
     logger.info("The committee uses the language model's answers. Only people's labels correct it.")
-    if runs.summary_of(run).best_generation == 0:
-        return whole.of(runs.committee_in(run))
-    return whole.of(run, judge=runs.committee_in(run))
+    if run.summary().best_generation == 0:
+        return whole.of(run.committee.directory)
+    return whole.of(run.directory, judge=run.committee.directory)

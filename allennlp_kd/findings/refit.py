@@ -9,7 +9,7 @@ from allennlp_kd import settings
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.findings.next_step import as_argument, free_directory
 from allennlp_kd.findings.sources import Fitted
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 IN_THE_WORKBOOK = ("train", "validation")
 FLAGS = ("unlabelled", "codebook", "test", "effort")
@@ -53,8 +53,8 @@ def _job(fitted: Fitted) -> dict[str, Any]:
     """Returns the job of the whole run, of which `fitted` may be one generation."""
     if fitted.directory is None:
         return {}
-    directory = runs.whole_run_of(fitted.directory)
-    return runs.read_job(directory) if (directory / runs.JOB).is_file() else {}
+    run = Run(fitted.directory).whole
+    return run.job() if run.has_begun else {}
 
 
 def _given_settings(fitted: Fitted, job: Mapping[str, Any]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ from allennlp_kd.settings import DECLARED, Settings
 from allennlp_kd.statistics.calibration import probabilities_at
 from allennlp_kd.store import runs, storage
 from allennlp_kd.store.cache import PREDICTIONS, Cache
+from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.table import TableSource
 
 
@@ -63,8 +64,8 @@ class Fitted:
         self.directory = None if isinstance(source, TrainedModel) else Path(source)
         if self.directory and self.directory.name == runs.ARCHIVE:
             self.directory = self.directory.parent
-        if self.directory and (self.directory / runs.JOB).is_file():
-            job = runs.read_job(self.directory)
+        if self.directory and Run(self.directory).has_begun:
+            job = Run(self.directory).job()
             self.objects = job.get("objects", ())
             stored = job.get("settings", {})
             self.settings = Settings(**{name: value for name, value in stored.items() if name in DECLARED})
@@ -178,7 +179,7 @@ class Fitted:
     def started_in(self) -> Path:
         """The working directory of the run, to which its paths are relative."""
         folders = (self.directory, self.directory.parent) if self.directory else ()
-        notes = next((folder / runs.ROWS for folder in folders if (folder / runs.ROWS).is_file()), None)
+        notes = next(filter(Path.is_file, (Run(folder).overview_file for folder in folders)), None)
         return Path(storage.read_json(notes).get("started_in", "") if notes else "")
 
     def path(self, setting: str) -> Optional[str]:

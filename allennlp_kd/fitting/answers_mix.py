@@ -7,7 +7,6 @@ are the committee and the language model.
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
@@ -35,7 +34,8 @@ from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.plugin.results import publishing
 from allennlp_kd.plugin.running.training import finish_run
 from allennlp_kd.settings import Settings
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -135,19 +135,13 @@ def _add_members(
     result.members = _with_member(plain.members, float(np.mean(shares)), overall)
 
 
-def _stored_logits(run: Path, part: str) -> np.ndarray:
-    return np.array([list(line["logits"].values()) for line in storage.read_lines(runs.predictions_path(run, part))])
-
-
-def _fit(
-    directory: Path, classifier: Classifier, temperatures: np.ndarray, settings: Settings, data: Data
-) -> runs.Result:
+def _fit(run: Run, classifier: Classifier, temperatures: np.ndarray, settings: Settings, data: Data) -> runs.Result:
     """`temperatures` calibrate the logits of the committee without the answers."""
-    plain_run = directory.with_name(runs.WITHOUT_LLM)
+    plain_run = run.parent.without_llm
     model = classifier.model.student
     rows = data.dataset("validation")
-    how = CrossValidation(directory, settings.seed, whole_targets=holds_out_targets(settings, data))
-    out_of_fold, shares = _fit_mixes(classifier, rows, _stored_logits(plain_run, "validation"), temperatures, how)
+    how = CrossValidation(run.directory, settings.seed, whole_targets=holds_out_targets(settings, data))
+    out_of_fold, shares = _fit_mixes(classifier, rows, plain_run.logits("validation"), temperatures, how)
 
     card = classifier.card
     card.scores = {}
@@ -155,12 +149,12 @@ def _fit(
     card.answered_share = float(model.answers.answered(rows).mean())
     logits = {"validation": out_of_fold}
     for part in (part for part in data.parts if part not in ("train", "validation")):
-        logits[part] = model.with_answers(_stored_logits(plain_run, part), model.answers.read(data.parts[part]))
+        logits[part] = model.with_answers(plain_run.logits(part), model.answers.read(data.parts[part]))
         classifier.record_scores(part, data.dataset(part), logits[part])
 
-    plain = runs.result_of(plain_run)
+    plain = plain_run.result()
     speed = plain.rows_per_second
-    result = publishing.write_run(directory, classifier, settings, data, logits, {}, speed, how.whole_targets)
+    result = publishing.write_run(run, classifier, settings, data, logits, {}, speed, how.whole_targets)
     _add_members(result, plain, classifier, data, shares)
     summarise(result, card, classifier.codebook, out_of_fold)
     return result
@@ -180,20 +174,20 @@ def _with_answers(plain: Classifier, settings: Settings) -> Classifier:
 
 
 def add_answers(
-    directory: Path, plain: Optional[Classifier], settings: Settings, data: Data, job: Mapping[str, Any]
+    run: Run, plain: Optional[Classifier], settings: Settings, data: Data, job: Mapping[str, Any]
 ) -> Optional[Classifier]:
     """Writes the committee with the answers as a run, and returns it. Returns None if that run had finished.
 
-    The committee without them has finished beside `directory`. It is `plain`, unless an earlier command fitted it.
+    The committee without them has finished beside `run`. It is `plain`, unless an earlier command fitted it.
     """
-    if runs.is_finished(directory):
+    if run.is_finished:
         return None
     if plain is None or not plain.card.scores:
-        plain = Classifier.load(directory.with_name(runs.WITHOUT_LLM), settings.device)
+        plain = Classifier.load(run.parent.without_llm.directory, settings.device)
     temperatures = plain.card.temperatures
     classifier = _with_answers(plain, settings)
     result = finish_run(
-        directory, {**job, "kind": "run"}, settings, lambda: _fit(directory, classifier, temperatures, settings, data)
+        run, {**job, "kind": "run"}, settings, lambda: _fit(run, classifier, temperatures, settings, data)
     )
     logger.info("With the language model's answers it scores %.1f%%.", 100 * result.validation[data.task.headline])
     return classifier

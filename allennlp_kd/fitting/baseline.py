@@ -1,6 +1,5 @@
 """The n-gram baseline's scores on a committee's rows, as the yardstick in its report."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ from allennlp_kd.model.heads import overall_scores, scores_by_head
 from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.plugin.results.heads import card_of
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 
-def write_baseline(directory: Path, data: Data, how: CrossValidation) -> None:
+def write_baseline(run: Run, data: Data, how: CrossValidation) -> None:
     """Writes `linear.json`, with validation scores that are out of fold. The model gets any definitions too."""
     train = data.dataset("train")
     rows = data.dataset("validation")
@@ -44,4 +44,4 @@ def write_baseline(directory: Path, data: Data, how: CrossValidation) -> None:
             own[part] = own_scores
             own["predicted"][part] = card.predicted(of_part[:, head.columns]).tolist()
     # The keys of one head stand at the top too.
-    storage.write_json(directory / runs.LINEAR, stored | (by_head[0] if len(by_head) == 1 else {}))
+    storage.write_json(run.baseline_file, stored | (by_head[0] if len(by_head) == 1 else {}))

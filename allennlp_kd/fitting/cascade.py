@@ -1,7 +1,6 @@
 """Joins a finished student and its committee into a cascade, which is calibrated and scored as a model of its own."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,7 +15,8 @@ from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.plugin.results import publishing
 from allennlp_kd.plugin.running.training import finish_run
 from allennlp_kd.settings import Settings
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 def seconds_per_row(student: runs.Result, committee: runs.Result, share: float) -> float:
@@ -34,16 +34,10 @@ def _joined(student: Classifier, committee: Classifier, threshold: float) -> Cla
     return cascade
 
 
-def stored_logits(run: Path, part: str) -> np.ndarray:
-    """Returns the raw logits of a finished run's predictions."""
-    lines = storage.read_lines(runs.predictions_path(run, part))
-    return np.array([list(line["logits"].values()) for line in lines], np.float32)
-
-
-def _fit(run: Path, student_run: Path, share: float, settings: Settings, data: Data, pool: Pool) -> runs.Result:
+def _fit(run: Run, student_run: Run, share: float, settings: Settings, data: Data, pool: Pool) -> runs.Result:
     """Both models have stored their logits for the reserved rows and the test rows, so neither reads those again."""
-    committee_run = runs.committee_in(run.parent)
-    student, committee = (Classifier.load(each, settings.device) for each in (student_run, committee_run))
+    committee_run = run.parent.committee
+    student, committee = (Classifier.load(each.directory, settings.device) for each in (student_run, committee_run))
     threshold = student.card.passing_threshold(share)
     cascade = _joined(student, committee, threshold)
     cascade.card.scores = {}
@@ -51,18 +45,18 @@ def _fit(run: Path, student_run: Path, share: float, settings: Settings, data: D
     def joined(of_student: np.ndarray, of_committee: np.ndarray) -> np.ndarray:
         return joined_logits(student.card, committee.card, threshold, of_student, of_committee.__getitem__)
 
-    of_student = stored_logits(student_run, runs.UNSEEN)
-    with np.load(committee_run / runs.ANSWERS) as answers:
+    of_student = student_run.logits(runs.UNSEEN)
+    with np.load(committee_run.answers_file) as answers:
         logits = joined(of_student, answers["reserved"])
-    results = runs.result_of(student_run), runs.result_of(committee_run)
-    is_small = runs.generation_number(student_run) != 1 and small_student.is_taught(settings, pool)
+    results = student_run.result(), committee_run.result()
+    is_small = student_run.number != 1 and small_student.is_taught(settings, pool)
     labels = estimates.StandIns(committee_run, settings, data, pool.reserved, of_student, is_small)
     estimate = labels.calibrate_and_estimate(cascade, logits)
-    publishing.write_predictions(runs.predictions_path(run, runs.UNSEEN), cascade, pool.reserved, logits)
+    publishing.write_predictions(run.predictions_file(runs.UNSEEN), cascade, pool.reserved, logits)
 
     scored = {}
     if data.parts.get("test"):
-        scored["test"] = joined(stored_logits(student_run, "test"), stored_logits(committee_run, "test"))
+        scored["test"] = joined(student_run.logits("test"), committee_run.logits("test"))
         cascade.record_scores("test", data.parts["test"], scored["test"])
     result = publishing.write_run(run, cascade, settings, data, scored, {}, 1 / seconds_per_row(*results, share))
     estimate.add_to(result, cascade)
@@ -71,11 +65,11 @@ def _fit(run: Path, student_run: Path, share: float, settings: Settings, data: D
 
 
 def write(
-    directory: Path, generation: int, share: float, settings: Settings, data: Data, pool: Pool, job: Mapping[str, Any]
+    fit: Run, generation: int, share: float, settings: Settings, data: Data, pool: Pool, job: Mapping[str, Any]
 ) -> runs.CascadeOutcome:
     """Writes the run of a cascade in which that generation passes on about that `share` of rows like the pool's."""
-    run = directory / runs.CASCADE
-    student_run = runs.generation_in(directory, generation)
+    run = fit.cascade
+    student_run = fit.generation(generation)
     result = finish_run(
         run, {**job, "kind": "run"}, settings, lambda: _fit(run, student_run, share, settings, data, pool)
     )

@@ -1,7 +1,6 @@
 """What `kd-fit` does for claims alone: how it reads long evidence, and how the counts of coverage reach a student."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import scipy
@@ -15,7 +14,7 @@ from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.plugin.models.baselines.coverage import CoverageLinear
 from allennlp_kd.plugin.results.publishing import blend_with
 from allennlp_kd.settings import Settings, type_of
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 READING = {"evidence": "cover", "evidence_sentences": 6}
 LEAST_WEIGHT = 0.1
@@ -56,7 +55,7 @@ def with_coverage(
     data: Data,
     taught: Sequence[Row],
     reserved: Sequence[Row],
-    committee_run: Path,
+    committee_run: Run,
 ) -> Classifier:
     """Returns a trained student in a blend with counts that learn from the committee on the same rows.
 
@@ -65,7 +64,7 @@ def with_coverage(
     """
     if "coverage" not in map(type_of, settings.members or ()):
         return encoder
-    with np.load(committee_run / runs.ANSWERS) as answers:
+    with np.load(committee_run.answers_file) as answers:
         linear = _distilled(encoder, [*data.parts["train"], *taught], answers["train"])
     logits = encoder.logits(reserved)
     stand_ins = StandIns(committee_run, settings, data, reserved, logits, is_small=False)

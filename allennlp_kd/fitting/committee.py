@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
@@ -34,6 +33,7 @@ from allennlp_kd.plugin.running.training import finish_run
 from allennlp_kd.readers.pair_reader import source_of
 from allennlp_kd.settings import Settings
 from allennlp_kd.store import run_files, runs
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -150,9 +150,9 @@ def _rows_per_second(classifier: Classifier, rows: Sequence[Row]) -> float:
     return len(logits) / (time.perf_counter() - started)
 
 
-def _fit_with_labels(classifier: Classifier, settings: Settings, data: Data, directory: Path) -> runs.Result:
+def _fit_with_labels(classifier: Classifier, settings: Settings, data: Data, run: Run) -> runs.Result:
     """The members are cross-validated, and each head gets a mix and a temperature of its own."""
-    how = CrossValidation(directory, settings.seed, whole_targets=holds_out_targets(settings, data))
+    how = CrossValidation(run.directory, settings.seed, whole_targets=holds_out_targets(settings, data))
     committee = classifier.model.student
     out_of_fold, seconds = _fit_members(classifier, settings, data, how)
     voters = voters_of(settings, classifier.codebook)
@@ -170,13 +170,13 @@ def _fit_with_labels(classifier: Classifier, settings: Settings, data: Data, dir
         classifier.record_scores("test", data.dataset("test"), logits["test"])
 
     speed = _rows_per_second(classifier, data.examples)
-    result = publishing.write_run(directory, classifier, settings, data, logits, {}, speed, how.whole_targets)
+    result = publishing.write_run(run, classifier, settings, data, logits, {}, speed, how.whole_targets)
     _add_members(result, classifier, settings, data, of_members, seconds)
     summarise(result, classifier.card, classifier.codebook, logits["validation"])
     return result
 
 
-def _leave_as_pretrained(classifier: Classifier, settings: Settings, data: Data, directory: Path) -> runs.Result:
+def _leave_as_pretrained(classifier: Classifier, settings: Settings, data: Data, run: Run) -> runs.Result:
     """Without labels, the members answer as they were pretrained."""
     names = member_names(settings)
     committee = classifier.model.student
@@ -189,42 +189,42 @@ def _leave_as_pretrained(classifier: Classifier, settings: Settings, data: Data,
     speed = _rows_per_second(classifier, data.examples)
     with committee.caching("fp32"):
         logits = publishing.score_other_parts(classifier, data.parts)
-    result = publishing.write_run(directory, classifier, settings, data, logits, {}, speed)
+    result = publishing.write_run(run, classifier, settings, data, logits, {}, speed)
     weights = committee.weights.mean(dim=1).tolist()
     result.members = [runs.MemberResult(name, weight, 0, {}) for name, weight in zip(names, weights, strict=True)]
     return result
 
 
 def fit_in(
-    directory: Path,
+    run: Run,
     classifier: Optional[Classifier],
     settings: Settings,
     data: Data,
     job: Mapping[str, Any],
-    copy_of: Optional[Path],
+    copy_of: Optional[Run],
 ) -> None:
-    """Fits `classifier`, which `build` gave, and writes it to `directory` as a run. It is None if that has finished."""
+    """Fits `classifier`, which `build` gave, and writes it to `run`. It is None if that has finished."""
 
     def work() -> runs.Result:
         assert classifier is not None
         if not data.has_labels:
-            return _leave_as_pretrained(classifier, settings, data, directory)
-        return _fit_with_labels(classifier, settings, data, directory)
+            return _leave_as_pretrained(classifier, settings, data, run)
+        return _fit_with_labels(classifier, settings, data, run)
 
-    if copy_of and not runs.is_finished(directory):
-        copy_run(copy_of, directory, settings)
-    result = finish_run(directory, {**job, "kind": "run"}, settings, work)
+    if copy_of and not run.is_finished:
+        copy_run(copy_of, run, settings)
+    result = finish_run(run, {**job, "kind": "run"}, settings, work)
     # The archive now holds all that the members learnt.
-    files = run_files.files_of(directory, "run")
-    run_files.remove([file for file in files if file.is_relative_to(directory / MEMBERS)], directory)
+    files = run_files.files_of(run.directory, "run")
+    run_files.remove([file for file in files if file.is_relative_to(run.directory / MEMBERS)], run.directory)
     if result.validation:
         score = 100 * result.validation[data.task.headline]
         logger.info("The committee took %.0f s, and scores %.1f%%.", result.seconds, score)
 
 
-def write_ngram_baseline(directory: Path, settings: Settings, data: Data) -> None:
+def write_ngram_baseline(run: Run, settings: Settings, data: Data) -> None:
     """Scores the n-gram baseline out of fold, on the committee's rows, for the report."""
-    if not (settings.linear_baseline and data.has_labels) or (directory / runs.LINEAR).is_file():
+    if not (settings.linear_baseline and data.has_labels) or run.baseline_file.is_file():
         return
-    how = CrossValidation(directory, settings.seed, whole_targets=holds_out_targets(settings, data))
-    baseline.write_baseline(directory, data, how)
+    how = CrossValidation(run.directory, settings.seed, whole_targets=holds_out_targets(settings, data))
+    baseline.write_baseline(run, data, how)

@@ -5,7 +5,6 @@ The committee is calibrated, so on rows that the student has not seen, labels ar
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Optional
 
 import numpy as np
@@ -24,6 +23,7 @@ from allennlp_kd.statistics.calibration import fit_temperature
 from allennlp_kd.statistics.scores import within_bounds
 from allennlp_kd.statistics.stand_ins import SMALL_STUDENT_WEIGHT, STUDENT_WEIGHT, drawn_labels, stand_in_labels
 from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 CASCADE_SHARES = tuple(percent / 100 for percent in range(0, 101, 2))
 COPIES = 20
@@ -51,8 +51,8 @@ class Judgement:
         summarise(result, student.card, student.codebook, self.logits)
 
 
-def _committee_card(committee_run: Path, result: runs.Result) -> Card:
-    card = archive.own_card(committee_run)
+def _committee_card(committee_run: Run, result: runs.Result) -> Card:
+    card = archive.own_card(committee_run.directory)
     for head, stored in zip(card.heads, result.heads, strict=True):
         head.temperature = stored.temperature
     return card
@@ -81,20 +81,20 @@ class StandIns:
 
     def __init__(
         self,
-        committee_run: Path,
+        committee_run: Run,
         settings: Settings,
         data: Data,
         rows: Sequence[Row],
         logits: np.ndarray,
         is_small: bool,
     ) -> None:
-        with np.load(committee_run / runs.ANSWERS) as answers:
+        with np.load(committee_run.answers_file) as answers:
             self.committee_logits = answers["reserved"]
         self.rows = rows
         self.wanted_accuracy = settings.wanted_accuracy
         self.result = language_model.teacher_result(committee_run, settings, data, rows)
         self.committee = _committee_card(committee_run, self.result)
-        self.judge = archive.own_card(runs.for_new_rows(committee_run.parent, 0))
+        self.judge = archive.own_card(committee_run.parent.for_new_rows(0).directory)
         self.committee_chose = self.committee.chosen(self.committee.probabilities(self.committee_logits))
         weight = SMALL_STUDENT_WEIGHT if is_small else STUDENT_WEIGHT
         by_head = zip(self.committee.by_head(self.committee_logits), self.committee.by_head(logits), strict=True)

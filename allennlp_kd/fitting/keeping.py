@@ -1,7 +1,6 @@
 """Which model the user gets: the committee, a student, or a cascade of the two."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
 from allennlp_kd.errors import InputError
@@ -11,6 +10,7 @@ from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.plugin.running import generations
 from allennlp_kd.settings import Settings, type_of
 from allennlp_kd.store import run_files, runs, storage
+from allennlp_kd.store.runs import Run
 
 MOST_LOSS = 0.01
 """A faster model is kept if it is expected to lose no more than this to the best."""
@@ -91,14 +91,14 @@ def choose(
     return min(same_size, key=lambda choice: (choice.share, -scores[choice.generation]))
 
 
-def offer_committee(directory: Path) -> None:
+def offer_committee(run: Run) -> None:
     """Puts the committee at the top of a run that has no model yet, so that one which is stopped can be used."""
-    if not (directory / runs.ARCHIVE).is_file():
-        storage.link(runs.for_new_rows(directory, 0) / runs.ARCHIVE, directory / runs.ARCHIVE)
+    if not run.archive.is_file():
+        storage.link(run.for_new_rows(0).archive, run.archive)
 
 
 def write_summary(
-    directory: Path,
+    run: Run,
     settings: Settings,
     data: Data,
     pool: Pool,
@@ -108,10 +108,10 @@ def write_summary(
 ) -> None:
     """Puts the kept model's archive at the top of the run, and writes `summary.json`. A finished run stays as it is."""
     numbers = range(students + 1)
-    has_summary = (directory / runs.SUMMARY).is_file() and (directory / runs.ARCHIVE).is_file()
-    if has_summary and len(runs.summary_of(directory).generations) == len(numbers):
+    has_summary = run.summary_file.is_file() and run.archive.is_file()
+    if has_summary and len(run.summary().generations) == len(numbers):
         return
-    results = [runs.result_of(runs.for_new_rows(directory, number)) for number in numbers]
+    results = [run.for_new_rows(number).result() for number in numbers]
     needs_columns = bool(language_model.columns_needed(settings, data))
     kept = choose(results, settings.keep, not _obstacle_to_cascade(settings, data), needs_columns)
     summary = runs.Summary(
@@ -119,14 +119,14 @@ def write_summary(
         method=type_of(settings.method),
         chosen_by=results[0].task.headline,
         best_generation=kept.generation,
-        generations=generations.entries_of(directory, numbers),
+        generations=generations.entries_of(run, numbers),
         temperatures_tried=tried,
-        members=runs.result_of(runs.committee_in(directory)).members,
+        members=run.committee.result().members,
     )
     # A cascade that is there was made before the last student was, or by a command that was then stopped.
-    run_files.remove(run_files.files_of(directory / runs.CASCADE, "run"), directory)
+    run_files.remove(run_files.files_of(run.cascade.directory, "run"), run.directory)
     if kept.share:
-        summary.cascade = cascade.write(directory, kept.generation, kept.share, settings, data, pool, job)
+        summary.cascade = cascade.write(run, kept.generation, kept.share, settings, data, pool, job)
     if language_model.is_beside_labels(settings, data):
-        summary.without_llm = storage.read_as(runs.Outcome, directory / runs.WITHOUT_LLM / runs.RESULT)
-    generations.write_summary(directory, summary)
+        summary.without_llm = storage.read_as(runs.Outcome, run.without_llm.result_file)
+    generations.write_summary(run, summary)

@@ -6,7 +6,6 @@ Without labels, `gen0/` only repeats the answers.
 """
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from allennlp_kd.plugin.running import jobs
 from allennlp_kd.settings import Settings
 from allennlp_kd.store import runs
 from allennlp_kd.store.migrations import ANSWERS_FORMAT
+from allennlp_kd.store.runs import Run
 
 ROWS_TO_TEACH_ALONE = 800
 """With this many answered rows, the first student learns from no others, on which its teacher knows less."""
@@ -126,9 +126,9 @@ def _answered_shares(reader: AnswerReader, data: Data) -> list[float]:
     return [float(own.sum() / max(len(own), 1)) for own in given]
 
 
-def write_record(directory: Path, settings: Settings, data: Data) -> None:
+def write_record(run: Run, settings: Settings, data: Data) -> None:
     """Stores for the report the answers of the rows that have labels, and how the language model was asked."""
-    if not settings.llm_columns or (directory / runs.LLM).is_file():
+    if not settings.llm_columns or run.llm_file.is_file():
         return
     reader = _reader(settings, data)
     tables = [data.reader.tables[name] for name in dict.fromkeys((settings.train, settings.unlabelled_file)) if name]
@@ -138,19 +138,19 @@ def write_record(directory: Path, settings: Settings, data: Data) -> None:
         answers = reader.read(data.parts.get(part, []))
         for head, stored, own in zip(data.dataset("train").codebook.heads, heads, answers, strict=True):
             stored.answers[part] = own.named(head.labels)
-    write_answers(directory, StoredAnswers(ANSWERS_FORMAT, reader.columns, asked, heads))
+    write_answers(run, StoredAnswers(ANSWERS_FORMAT, reader.columns, asked, heads))
 
 
 def _between(without: runs.Scores, with_answers: runs.Scores, share: float) -> runs.Scores:
     return {name: (1 - share) * without[name] + share * score for name, score in with_answers.items()}
 
 
-def teacher_result(committee_run: Path, settings: Settings, data: Data, rows: Sequence[Row]) -> runs.Result:
+def teacher_result(committee_run: Run, settings: Settings, data: Data, rows: Sequence[Row]) -> runs.Result:
     """Returns the committee's result, with the scores that it can expect where as few rows have answers as `rows`."""
-    result = runs.result_of(committee_run)
+    result = committee_run.result()
     if not is_beside_labels(settings, data):
         return result
-    plain = runs.result_of(committee_run.with_name(runs.WITHOUT_LLM))
+    plain = committee_run.parent.without_llm.result()
     reader = _reader(settings, data)
     by_head = zip(data.dataset("train").codebook.heads, reader.read(rows), _answered_shares(reader, data), strict=True)
     shares = {

@@ -1,7 +1,6 @@
 """The last and smallest student: a few layers of a sentence encoder, blended with an n-gram model."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.plugin.models.baselines.linear import Linear
 from allennlp_kd.plugin.results.publishing import blend_with
 from allennlp_kd.settings import Settings
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 FEWEST_ROWS = 8000
 """On 4,000 unlabelled rows, a model of this size falls far behind its teacher."""
@@ -41,12 +40,12 @@ def request_of(request: Request, rows: int) -> Request:
     )
 
 
-def with_ngrams(encoder: Classifier, rows: Sequence[Row], teacher_run: Path) -> Classifier:
+def with_ngrams(encoder: Classifier, rows: Sequence[Row], teacher_run: Run) -> Classifier:
     """Returns the trained `encoder` in a blend with an n-gram model that learns from the same teacher and rows."""
-    with np.load(teacher_run / runs.ANSWERS) as answers:
+    with np.load(teacher_run.answers_file) as answers:
         logits = answers["train"]
     ngrams = Linear(encoder.model.vocab)
     ngrams.distil(rows, logits)
     # Both parts have learnt the teacher's raw logits, which its temperature calibrates.
-    temperature = runs.result_of(teacher_run).temperature
+    temperature = teacher_run.result().temperature
     return blend_with(encoder, ngrams, NGRAM_WEIGHT, [temperature, temperature])

@@ -10,7 +10,7 @@ import numpy as np
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
-from allennlp_kd.fitting import cascade, claims, estimates, forecast, heads, language_model, small_student, unlabelled
+from allennlp_kd.fitting import claims, estimates, forecast, heads, language_model, small_student, unlabelled
 from allennlp_kd.fitting.components.pool import FEWEST, Pool
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.configs.request import Request
@@ -24,6 +24,7 @@ from allennlp_kd.plugin.training.teacher import logits_out_of_fold
 from allennlp_kd.plugin.training.trainer import BEST
 from allennlp_kd.settings import Settings
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ def pays(request: Request, data: Data, pool: Pool, committee: Classifier) -> boo
     return False
 
 
-def _write_answers(run: Path, teacher: Classifier, data: Data, taught: Sequence[Row], reserved: Sequence[Row]) -> None:
+def _write_answers(run: Run, teacher: Classifier, data: Data, taught: Sequence[Row], reserved: Sequence[Row]) -> None:
     parts = {
         "train": [*data.parts["train"], *taught],
         "validation": data.parts["validation"],
@@ -91,7 +92,7 @@ def _write_answers(run: Path, teacher: Classifier, data: Data, taught: Sequence[
         "reserved": reserved,
     }
     logits: dict[str, Any] = {name: logits_out_of_fold(teacher, rows) for name, rows in parts.items()}
-    with storage.atomic(run / runs.ANSWERS) as partial:
+    with storage.atomic(run.answers_file) as partial:
         np.savez(partial, **logits)
 
 
@@ -100,15 +101,15 @@ def _teaching_precision(settings: Settings) -> str:
     return "auto" if settings.precision == "fp16" else settings.precision
 
 
-def ask_committee(run: Path, fitted: Optional[Classifier], settings: Settings, data: Data, pool: Pool) -> None:
+def ask_committee(run: Run, fitted: Optional[Classifier], settings: Settings, data: Data, pool: Pool) -> None:
     """Stores in the committee's `run` its logits for all rows that its student learns from or is judged on.
 
     `fitted` is the committee, unless an earlier command fitted it or it was copied.
     """
-    if (run / runs.ANSWERS).is_file():
+    if run.answers_file.is_file():
         return
     if fitted is None or not fitted.card.scores:
-        fitted = Classifier.load(run, settings.device)
+        fitted = Classifier.load(run.directory, settings.device)
     taught = unlabelled.for_first_student(settings, pool)
     logger.info("The committee labels %s rows for its student.", f"{len(taught) + len(pool.reserved):,}")
     committee = fitted.in_precision(_teaching_precision(settings))
@@ -117,16 +118,16 @@ def ask_committee(run: Path, fitted: Optional[Classifier], settings: Settings, d
 
 
 def _train(
-    request: Request, data: Data, pool: Pool, run: Path, committee_run: Path, label: str, is_small: bool
+    request: Request, data: Data, pool: Pool, run: Run, committee_run: Run, label: str, is_small: bool
 ) -> runs.Result:
     settings = request.settings
     taught = pool.taught if is_small else unlabelled.for_first_student(settings, pool)
-    teacher_run = Path(settings.teachers[0]).parent
+    teacher_run = Run(Path(settings.teachers[0]).parent)
     if teacher_run == committee_run:
         ask_committee(committee_run, None, settings, data, pool)
-    elif not (teacher_run / runs.ANSWERS).is_file():
+    elif not teacher_run.answers_file.is_file():
         logger.info("The last student labels %s rows for the next.", f"{len(taught):,}")
-        teacher = Classifier.load(teacher_run, settings.device, _teaching_precision(settings))
+        teacher = Classifier.load(teacher_run.directory, settings.device, _teaching_precision(settings))
         _write_answers(teacher_run, teacher, data, taught, [])
         del teacher
 
@@ -148,7 +149,7 @@ def _train(
     rows_per_second = len(logits) / (time.perf_counter() - started)
     labels = estimates.StandIns(committee_run, settings, data, pool.reserved, logits, is_small)
     estimate = labels.calibrate_and_estimate(student, logits)
-    publishing.write_predictions(runs.predictions_path(run, runs.UNSEEN), student, pool.reserved, logits)
+    publishing.write_predictions(run.predictions_file(runs.UNSEEN), student, pool.reserved, logits)
     scored = publishing.score_other_parts(student, data.parts)
     # Training validated on rows that it also learnt from.
     metrics = {key: value for key, value in metrics.items() if "validation_" not in key}
@@ -159,7 +160,7 @@ def _train(
     if student.card.is_calibrated and not settings.llm_columns:
         result.cascade = labels.cascade_curve(student, logits)
         if data.parts.get("test"):
-            of_committee = cascade.stored_logits(committee_run, "test")
+            of_committee = committee_run.logits("test")
             result.cascade_on_test = labels.cascade_on_test_rows(
                 student, data.parts["test"], scored["test"], of_committee
             )
@@ -167,12 +168,12 @@ def _train(
 
 
 def teach(
-    directory: Path, request: Request, data: Data, pool: Pool, students: int, job: Mapping[str, Any], start: Start
+    fit: Run, request: Request, data: Data, pool: Pool, students: int, job: Mapping[str, Any], start: Start
 ) -> Optional[runs.Scores]:
     """Trains the students in `gen1/` and on. Returns each temperature's score if the method tries several."""
 
-    def teach_one(student: Request, run: Path) -> runs.Result:
-        generation = runs.generation_number(run) or 0
+    def teach_one(student: Request, run: Run) -> runs.Result:
+        generation = run.number or 0
         is_small = generation > 1 and small_student.is_taught(request.settings, pool)
         if is_small:
             student = small_student.request_of(student, len(data.parts["train"]) + len(pool.taught))
@@ -181,13 +182,11 @@ def teach(
             run,
             {**job, "kind": "run", "settings": student.settings.stored()},
             student.settings,
-            lambda: _train(student, data, pool, run, runs.committee_in(directory), label, is_small),
+            lambda: _train(student, data, pool, run, fit.committee, label, is_small),
         )
         # The archive holds the same weights.
-        (run / BEST).unlink(missing_ok=True)
+        (run.directory / BEST).unlink(missing_ok=True)
         logger.info("%s took %.0f s.", label, result.seconds)
         return result
 
-    return teach_generations(
-        request, [str(runs.committee_in(directory) / runs.ARCHIVE)], students, directory, teach_one
-    )
+    return teach_generations(request, [str(fit.committee.archive)], students, fit, teach_one)

@@ -1,13 +1,13 @@
 """What a run keeps of a language model's answers."""
 
-from pathlib import Path
 from typing import Optional
 
 from msgspec import Struct
 
 from allennlp_kd.llm.record import Asked
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import storage
 from allennlp_kd.store.migrations import ANSWERS_FORMAT, upgraded_answers
+from allennlp_kd.store.runs import Run
 
 
 class HeadAnswers(Struct):
@@ -39,12 +39,12 @@ class StoredAnswers(Struct):
         return [asked for asked in self.asked if column and asked.column.casefold() == column.casefold()]
 
 
-def write_answers(directory: Path, stored: StoredAnswers) -> None:
+def write_answers(run: Run, stored: StoredAnswers) -> None:
     """Writes the `llm.json` of a run."""
-    storage.write_json(directory / runs.LLM, stored)
+    storage.write_json(run.llm_file, stored)
 
 
-def read_answers(directory: Path) -> Optional[StoredAnswers]:
+def read_answers(run: Run) -> Optional[StoredAnswers]:
     """Reads the `llm.json` of a run, or returns None if it used no answers."""
-    path = directory / runs.LLM
+    path = run.llm_file
     return storage.read_as(StoredAnswers, path, ANSWERS_FORMAT, upgraded_answers) if path.is_file() else None

@@ -14,7 +14,7 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.hub import sentence_pieces
 from allennlp_kd.hub.loading import from_pretrained
 from allennlp_kd.readers import word_vectors
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 ARCHIVED = "encoder"
 """The folder in an archive that holds the tokenizer and the encoder's config."""
@@ -45,7 +45,7 @@ def loading(encoder: str | Path) -> Iterator[None]:
     encoder : `str | Path`
         The hub name or the folder that is loaded inside the block.
     """
-    if Path(encoder, runs.JOB).is_file() or str(encoder).endswith(".tar.gz"):
+    if Run(Path(encoder)).has_begun or str(encoder).endswith(".tar.gz"):
         raise InputError(
             f"The encoder {encoder} is a trained model of ours. To go on from its weights, run `kd-export "
             f"{encoder} exported` and use --set encoder=exported. To learn from it, use --set teacher={encoder}."

@@ -4,8 +4,7 @@ from typing import Optional
 
 from allennlp_kd.report.formats import ReportTable
 from allennlp_kd.report.significance import Bootstrap, paired_bootstrap
-from allennlp_kd.report.stored_runs import DataSet, Replicate, Run
-from allennlp_kd.store import runs
+from allennlp_kd.report.stored_runs import DataSet, FinishedRun, Replicate
 
 SHARES_SHOWN = (0, 0.1, 0.2, 0.3, 0.5, 1)
 
@@ -20,14 +19,14 @@ def span(interval: Optional[tuple[float, float]]) -> str:
 
 
 def model_name(replicate: Replicate, generation: int) -> str:
-    if not generation and (replicate.directory / runs.WITHOUT_LLM).is_dir():
+    if not generation and replicate.stored.without_llm.has_begun:
         return f"The committee {'with' if replicate.best else 'without'} the answers"
     if not generation:
         return "The committee"
     return f"Student {generation}" if len(replicate.generations) > 2 else "The student"
 
 
-def models(replicate: Replicate) -> list[tuple[str, Run]]:
+def models(replicate: Replicate) -> list[tuple[str, FinishedRun]]:
     """Returns the name and the run of the committee, of each student, and of a cascade that is kept."""
     named = [(model_name(replicate, generation), run) for generation, run in replicate.generations.items()]
     return [*named, ("The cascade", replicate.cascade)] if replicate.cascade else named
@@ -43,7 +42,7 @@ def mean_over_questions(replicate: Replicate, words: str = " on average over the
     return words if replicate.question_phrase() else ""
 
 
-def against_ngrams(data: DataSet, replicate: Replicate, run: Run, part: str) -> Optional[Bootstrap]:
+def against_ngrams(data: DataSet, replicate: Replicate, run: FinishedRun, part: str) -> Optional[Bootstrap]:
     """Compares a model with the n-gram baseline. Returns None without one, or if the model is that very baseline."""
     names = [member.name for member in replicate.generations[0].result.members or ()]
     by_head = replicate.linear["predicted"].get(part) if replicate.linear else None
@@ -70,7 +69,7 @@ def members(data: DataSet, replicate: Replicate) -> ReportTable:
     return ReportTable("members", "Members", ["member", "weight", f"out-of-fold {metric}", "seconds"], rows, note)
 
 
-def _score_row(data: DataSet, replicate: Replicate, name: str, run: Run, part: str) -> list[str]:
+def _score_row(data: DataSet, replicate: Replicate, name: str, run: FinishedRun, part: str) -> list[str]:
     name += ", kept" if run is replicate.kept else ""
     score = points(run.result.scores[part][data.task.headline])
     if part == "validation" and run is not replicate.generations[0]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from allennlp_kd.report import names
 from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap, paired_t_test
-from allennlp_kd.report.stored_runs import DataSet, Method, Replicate, Run
+from allennlp_kd.report.stored_runs import DataSet, FinishedRun, Method, Replicate
 from allennlp_kd.report.verdict import against_commonest_label
 
 
@@ -24,11 +24,11 @@ class Comparison:
     over_rows: Bootstrap
 
 
-def rival_of(data: DataSet, method: Method) -> tuple[str, dict[int, Run]]:
+def rival_of(data: DataSet, method: Method) -> tuple[str, dict[int, FinishedRun]]:
     """Returns the name of the method's baseline, and the baseline's run for each seed."""
     first = method.first
 
-    def first_generations(rival: Method) -> dict[int, Run]:
+    def first_generations(rival: Method) -> dict[int, FinishedRun]:
         return {replicate.settings.seed: replicate.generations[0] for replicate in rival.replicates}
 
     def is_plain(replicate: Replicate) -> bool:
@@ -78,7 +78,7 @@ def _p(p: float) -> str:
 
 
 def _kept(method: Method) -> str:
-    def name(generation: int, run: Run) -> str:
+    def name(generation: int, run: FinishedRun) -> str:
         if run.result.kept_student:
             return f"the {run.result.kept_student} student"
         return f"generation {generation}"

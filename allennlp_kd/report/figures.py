@@ -11,7 +11,7 @@ from typing import Any, Optional
 import numpy as np
 
 from allennlp_kd.report.predictions import HeldOutPredictions
-from allennlp_kd.report.stored_runs import DataSet, Replicate, Run
+from allennlp_kd.report.stored_runs import DataSet, FinishedRun, Replicate
 from allennlp_kd.statistics.abstention import accuracy_by_coverage
 from allennlp_kd.statistics.calibration import reliability
 
@@ -129,7 +129,7 @@ def over_generations(data: DataSet, part: str) -> Optional[Figure]:
     return figure
 
 
-def student_curves(name: str, title: str, run: Run) -> Figure:
+def student_curves(name: str, title: str, run: FinishedRun) -> Figure:
     metric = run.result.task.headline
     validations = run.validations()
     figure = Figure(name, title[:60])

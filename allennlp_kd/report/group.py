@@ -11,7 +11,7 @@ from allennlp_kd.report.formats import ReportTable
 from allennlp_kd.report.overlap import overlap_rule, overlaps_of
 from allennlp_kd.report.score_tables import rows_called, spread
 from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap
-from allennlp_kd.report.stored_runs import DataSet, Method, Run
+from allennlp_kd.report.stored_runs import DataSet, FinishedRun, Method
 from allennlp_kd.statistics.classification import accuracy
 from allennlp_kd.store import runs, storage
 
@@ -23,7 +23,7 @@ class _Group:
     data: DataSet
     method: Method
     by_seed: dict[int, runs.Students]
-    baselines: dict[int, Run]
+    baselines: dict[int, FinishedRun]
 
     @property
     def names(self) -> list[str]:
@@ -65,7 +65,7 @@ class _Group:
 def _groups(data: DataSet) -> Iterator[_Group]:
     for method in data.methods:
         paths = {
-            replicate.settings.seed: replicate.generations[0].directory / runs.STUDENTS
+            replicate.settings.seed: replicate.generations[0].stored.students_file
             for replicate in method.replicates
             if 0 in replicate.generations
         }
@@ -73,7 +73,7 @@ def _groups(data: DataSet) -> Iterator[_Group]:
         if by_seed:
             _, rivals = rival_of(data, method)
             baselines = {
-                seed: run for seed, run in rivals.items() if seed in by_seed and run.directory != paths[seed].parent
+                seed: run for seed, run in rivals.items() if seed in by_seed and run.stored.students_file != paths[seed]
             }
             yield _Group(data, method, by_seed, baselines)
 

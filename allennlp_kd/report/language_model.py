@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Optional
 
 import numpy as np
@@ -16,9 +15,10 @@ from allennlp_kd.report.formats import ReportTable
 from allennlp_kd.report.predictions import HeldOutPredictions
 from allennlp_kd.report.question_results import interval_of
 from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap
-from allennlp_kd.report.stored_runs import Replicate, Run
+from allennlp_kd.report.stored_runs import FinishedRun, Replicate
 from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 BASES = {"validation": "labelled rows", "test": "test rows"}
 
@@ -40,16 +40,16 @@ class _Answered:
     def basis(self) -> str:
         return f"{len(set(self.rows.positions)):,} {BASES[self.part]}"
 
-    def predicted_by(self, run: Run) -> np.ndarray:
+    def predicted_by(self, run: FinishedRun) -> np.ndarray:
         return run.predictions(self.part).predicted[self.entries]
 
 
-def _run_in(replicate: Replicate, directory: Path) -> Run:
-    return Run(directory, replicate.kept.restricted_to)
+def _run_in(replicate: Replicate, run: Run) -> FinishedRun:
+    return FinishedRun(run, replicate.kept.restricted_to)
 
 
 def _answered_parts(replicate: Replicate, stored: StoredAnswers) -> Iterator[_Answered]:
-    committee = _run_in(replicate, runs.committee_in(replicate.directory))
+    committee = _run_in(replicate, replicate.stored.committee)
     indices: dict[Optional[str], int] = {
         label: index for index, label in enumerate(committee.question.heads[0].task.labels)
     }
@@ -64,9 +64,9 @@ def _answered_parts(replicate: Replicate, stored: StoredAnswers) -> Iterator[_An
 
 def _predictions(replicate: Replicate, rows: _Answered) -> Iterator[tuple[str, np.ndarray]]:
     yield "The language model alone", rows.answers
-    if (replicate.directory / runs.WITHOUT_LLM).is_dir():
-        without = _run_in(replicate, replicate.directory / runs.WITHOUT_LLM)
-        with_answers = _run_in(replicate, runs.committee_in(replicate.directory))
+    if replicate.stored.without_llm.has_begun:
+        without = _run_in(replicate, replicate.stored.without_llm)
+        with_answers = _run_in(replicate, replicate.stored.committee)
         yield "The committee without the answers", rows.predicted_by(without)
         yield "The committee with the answers", rows.predicted_by(with_answers)
     for generation, run in replicate.generations.items():
@@ -149,7 +149,7 @@ def _bias(rows: _Answered, result: runs.Result) -> ReportTable:
 
 def _stored_answers(replicate: Replicate) -> Optional[StoredAnswers]:
     """Returns the run's answers, or None if it has none to the replicate's question."""
-    stored = read_answers(replicate.directory)
+    stored = read_answers(replicate.stored)
     return stored if stored and stored.columns[replicate.kept.position] else None
 
 
@@ -222,6 +222,6 @@ def sentences(replicate: Replicate) -> Iterator[str]:
 
 def of_kept_model(replicate: Replicate) -> str:
     """Says which model reads the answers, or nothing if none does."""
-    if not (replicate.directory / runs.WITHOUT_LLM).is_dir():
+    if not replicate.stored.without_llm.has_begun:
         return ""
     return "The kept model needs no language model. gen0/model.tar.gz uses its answer where a row has one."

@@ -12,7 +12,7 @@ from allennlp_kd.report.committee import points, span
 from allennlp_kd.report.stored_runs import Replicate
 from allennlp_kd.settings import type_of
 from allennlp_kd.statistics.coders import Coders
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 SHARES = {
     "ppi": (
@@ -101,7 +101,7 @@ def _of_models(replicate: Replicate) -> Iterator[str]:
     members = _listed(settings.members or (), revisions)
     version = replicate.job.get("version", "0.1.0")
     yield f"With allennlp_kd {version} and the seed {settings.seed}, we fitted a committee of: {members}."
-    answers = read_answers(replicate.directory)
+    answers = read_answers(replicate.stored)
     if answers:
         models = " and ".join(sorted({asked.model for asked in answers.asked})) or "a language model"
         yield f"It also weighed the answers of {models}, which never counted as people's labels."
@@ -146,7 +146,7 @@ def of_shares(methods: Collection[str]) -> str:
 
 def of_run(directory: Optional[Path]) -> Optional[str]:
     """Returns the paragraph on the `kd-fit` run in `directory`, if that is one and has had labels."""
-    if not (directory and (directory / runs.SUMMARY).is_file() and runs.summary_of(directory).members):
+    if not (directory and Run(directory).summary_file.is_file() and Run(directory).summary().members):
         return None
     (data,), _ = stored_runs.load([directory])
     replicate = data.methods[0].first

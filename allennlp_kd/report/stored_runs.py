@@ -19,20 +19,21 @@ from allennlp_kd.settings import DECLARED, Settings
 from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store import runs, storage
 from allennlp_kd.store.old_runs import complete_result, upgraded_baseline, upgraded_prediction
+from allennlp_kd.store.runs import Run
 
 NOT_OF_THE_METHOD = ("seed", "linear_baseline", "lexical_baseline")
 
 
 @dataclass(frozen=True)
-class Run:
+class FinishedRun:
     """A finished run, whole or restricted to the question at the position `restricted_to`."""
 
-    directory: Path
+    stored: Run
     restricted_to: Optional[int] = None
 
     @cached_property
     def whole(self) -> runs.Result:
-        return complete_result(self.directory)
+        return complete_result(self.stored)
 
     @cached_property
     def result(self) -> runs.Result:
@@ -60,7 +61,7 @@ class Run:
 
     @property
     def teacher(self) -> Optional[dict[str, Any]]:
-        return storage.read_json(self.directory / runs.TEACHER) if self.result.teacher_temperature else None
+        return storage.read_json(self.stored.teacher_file) if self.result.teacher_temperature else None
 
     @cached_property
     def _lines(self) -> dict[str, list[dict[str, Any]]]:
@@ -69,7 +70,7 @@ class Run:
     def lines(self, part: str) -> list[dict[str, Any]]:
         """Returns the lines of a predictions file, which is read once."""
         if part not in self._lines:
-            stored = storage.read_lines(runs.predictions_path(self.directory, part))
+            stored = self.stored.predictions(part)
             self._lines[part] = [upgraded_prediction(line, self.whole.questions) for line in stored]
         return self._lines[part]
 
@@ -84,14 +85,14 @@ class Run:
         _, rows = self.predictions(part).for_scoring()
         return interval_of(self.result.task, rows, rows.predicted)
 
-    def of_question(self, position: int) -> "Run":
+    def of_question(self, position: int) -> "FinishedRun":
         """Returns this run restricted to one question. The two share the files that they have read."""
-        run = Run(self.directory, position)
+        run = FinishedRun(self.stored, position)
         vars(run).update(whole=self.whole, _lines=self._lines)
         return run
 
     def validations(self) -> list[dict[str, Any]]:
-        files = self.directory.glob("metrics_epoch_*.json")
+        files = self.stored.directory.glob("metrics_epoch_*.json")
         return sorted(map(storage.read_json, files), key=lambda metrics: metrics["epoch"])
 
 
@@ -99,23 +100,23 @@ class Run:
 class Replicate:
     """One seed of one method: a chain, or a lone run."""
 
-    directory: Path
+    stored: Run
     job: dict[str, Any]
     settings: Settings
-    generations: dict[int, Run]
+    generations: dict[int, FinishedRun]
     best: int
     name: Optional[str] = None
-    cascade: Optional[Run] = None
+    cascade: Optional[FinishedRun] = None
     """The cascade that is kept, if one is. Its student is the generation `best`, which passes on `passed_share`."""
     passed_share: float = 0
 
     @cached_property
     def linear(self) -> Optional[dict[str, Any]]:
         """The n-gram baseline's scores on each part. `predicted` has its answers for each of the question's heads."""
-        if not (self.directory / runs.LINEAR).is_file():
+        if not self.stored.baseline_file.is_file():
             return None
         kept = self.kept
-        stored = upgraded_baseline(storage.read_json(self.directory / runs.LINEAR), kept.whole.questions)
+        stored = upgraded_baseline(storage.read_json(self.stored.baseline_file), kept.whole.questions)
         heads = [stored["heads"][position] for position in kept.head_positions]
         parts = [part for part in runs.PARTS if part in stored]
         scores = {part: mean_scores(kept.question.heads, [head.get(part) for head in heads]) for part in parts}
@@ -137,18 +138,19 @@ class Replicate:
     @property
     def overview(self) -> list[str]:
         """What was read. Earlier releases did not keep it."""
-        return storage.read_json(self.directory / runs.ROWS)["lines"] if (self.directory / runs.ROWS).is_file() else []
+        file = self.stored.overview_file
+        return storage.read_json(file)["lines"] if file.is_file() else []
 
-    def scored_on(self, part: str) -> Run:
+    def scored_on(self, part: str) -> FinishedRun:
         """Returns the kept run, unless that is a committee's student, which has no validation rows of its own."""
         return self.generations[0] if self.settings.committee and part == "validation" else self.kept
 
     @property
-    def kept(self) -> Run:
+    def kept(self) -> FinishedRun:
         return self.cascade or self.generations[self.best]
 
     @property
-    def reported(self) -> Run:
+    def reported(self) -> FinishedRun:
         """The run that stands for the method. In a paper's chain that is a student, even if none was kept."""
         students = [run for generation, run in self.generations.items() if generation]
         if self.best or self.settings.committee or not students:
@@ -232,34 +234,33 @@ class DataSet:
         return next((replicate.linear for replicate in replicates if replicate.linear), None)
 
 
-def _replicates_in(directory: Path, unfinished: list[str], name: Optional[str] = None) -> Iterator[Replicate]:
-    if not (directory / runs.JOB).is_file():
-        raise InputError(f"{directory} is not a run, a chain or a study. Name a directory that was given to -s.")
-    job = runs.read_job(directory)
+def _replicates_in(run: Run, unfinished: list[str], name: Optional[str] = None) -> Iterator[Replicate]:
+    if not run.has_begun:
+        raise InputError(f"{run.directory} is not a run, a chain or a study. Name a directory that was given to -s.")
+    job = run.job()
     settings = Settings(**{name: value for name, value in job.get("settings", {}).items() if name in DECLARED})
-    if (directory / runs.STUDY).is_file():
-        for entry in storage.read_json(directory / runs.STUDY)["runs"]:
-            if (directory / entry["directory"] / runs.SUMMARY).is_file() and "error" not in entry:
-                yield from _replicates_in(directory / entry["directory"], unfinished, entry["name"])
+    if run.study_file.is_file():
+        for entry in storage.read_json(run.study_file)["runs"]:
+            chain = Run(run.directory / entry["directory"])
+            if chain.summary_file.is_file() and "error" not in entry:
+                yield from _replicates_in(chain, unfinished, entry["name"])
             else:
                 unfinished.append(f"{entry['directory']}: {entry.get('error', 'not finished')}")
-    elif (directory / runs.SUMMARY).is_file():
-        summary = storage.read_as(runs.Summary, directory / runs.SUMMARY)
-        generations = {
-            entry.generation: Run(runs.generation_in(directory, entry.generation)) for entry in summary.generations
-        }
-        generations[summary.best_generation] = Run(runs.for_new_rows(directory, summary.best_generation))
-        replicate = Replicate(directory, job, settings, generations, summary.best_generation, name)
+    elif run.summary_file.is_file():
+        summary = run.summary()
+        generations = {entry.generation: FinishedRun(run.generation(entry.generation)) for entry in summary.generations}
+        generations[summary.best_generation] = FinishedRun(run.for_new_rows(summary.best_generation))
+        replicate = Replicate(run, job, settings, generations, summary.best_generation, name)
         if summary.cascade:
-            replicate = replace(replicate, cascade=Run(directory / runs.CASCADE), passed_share=summary.cascade.share)
+            replicate = replace(replicate, cascade=FinishedRun(run.cascade), passed_share=summary.cascade.share)
         yield replicate
-    elif (directory / runs.RESULT).is_file():
+    elif run.result_file.is_file():
         generation = int(bool(settings.teacher))
-        yield Replicate(directory, job, settings, {generation: Run(directory)}, generation, name)
+        yield Replicate(run, job, settings, {generation: FinishedRun(run)}, generation, name)
     else:
-        unfinished.append(f"{directory.name}: not finished")
-    if (directory / runs.LEXICAL / runs.RESULT).is_file() and settings.lexical_baseline:
-        yield from _replicates_in(directory / runs.LEXICAL, unfinished)
+        unfinished.append(f"{run.directory.name}: not finished")
+    if run.lexical.result_file.is_file() and settings.lexical_baseline:
+        yield from _replicates_in(run.lexical, unfinished)
 
 
 def _shown(value: Any) -> str:
@@ -297,7 +298,9 @@ def load(directories: Sequence[Path]) -> tuple[list[DataSet], list[str]]:
     """Returns the data sets, and a line for each run that is left out because it has not finished."""
     unfinished: list[str] = []
     by_rows: dict[str, list[Replicate]] = defaultdict(list)
-    for replicate in (replicate for directory in directories for replicate in _replicates_in(directory, unfinished)):
+    for replicate in (
+        replicate for directory in directories for replicate in _replicates_in(Run(directory), unfinished)
+    ):
         held_out = {
             part: digest for part, digest in replicate.job["data"].items() if part.endswith(("validation", "test"))
         }

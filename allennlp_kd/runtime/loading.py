@@ -15,8 +15,9 @@ from allennlp_kd.model.card import UNCALIBRATED
 from allennlp_kd.model.cascade import Cascade
 from allennlp_kd.model.exported import COMMITTEE, card_in, is_export, load_export
 from allennlp_kd.model.trained import TrainedModel
-from allennlp_kd.store import runs, storage
+from allennlp_kd.store import runs
 from allennlp_kd.store.outputs import checksum_of
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +27,11 @@ Opener = Callable[[str, str, str], TrainedModel]
 
 def committee_of(directory: Path) -> Optional[Path]:
     """Returns the committee's directory, if `directory` is a finished `kd-fit` run that kept a student."""
-    if not (directory / runs.SUMMARY).is_file():
+    run = Run(directory)
+    if not run.summary_file.is_file():
         return None
-    summary = storage.read_as(runs.Summary, directory / runs.SUMMARY)
-    return runs.for_new_rows(directory, 0) if summary.members and summary.best_generation else None
+    summary = run.summary()
+    return run.for_new_rows(0).directory if summary.members and summary.best_generation else None
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +78,7 @@ class ModelSource:
     @property
     def _is_folder(self) -> bool:
         """Whether it is an ONNX folder, or an archive that was unpacked."""
-        is_unpacked = Path(self.path, runs.CARD).is_file() and not Path(self.path, runs.ARCHIVE).is_file()
+        is_unpacked = Path(self.path, runs.CARD).is_file() and not Run(Path(self.path)).archive.is_file()
         return is_export(self.path) or is_unpacked
 
     @property
@@ -85,7 +87,7 @@ class ModelSource:
         path = Path(self.path)
         if self._is_folder:
             return sorted(filter(Path.is_file, path.rglob("*")))
-        return list(filter(Path.is_file, [path, path / runs.ARCHIVE]))
+        return list(filter(Path.is_file, [path, Run(path).archive]))
 
     @property
     def _answering_files(self) -> list[Path]:

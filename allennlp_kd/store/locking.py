@@ -11,8 +11,10 @@ from filelock import FileLock, Timeout
 from allennlp_kd.errors import InputError
 from allennlp_kd.store import force as forcing
 from allennlp_kd.store import outputs, run_files
+from allennlp_kd.store.force import REPLACED, REPORT
 from allennlp_kd.store.migrations import JOB_FORMAT
-from allennlp_kd.store.runs import JOB, LOCK, REPLACED, REPORT, read_job, write_job
+from allennlp_kd.store.run_files import JOB, LOCK
+from allennlp_kd.store.runs import Run
 from allennlp_kd.store.storage import PARTIAL, contents_of
 
 ONLY_NOTED = ("given", "version", "generations", "revisions")
@@ -47,7 +49,7 @@ def _require_usable(directory: Path, recover: bool, force: bool) -> None:
     if not run_files.kind_of(directory):
         if recover and (directory / JOB).is_file():
             # It may be damaged, or of a later format, and reading it says so.
-            read_job(directory)
+            Run(directory).job()
         raise InputError(
             f"{directory} holds files and is not one of our runs, so it is left alone, even with --force. "
             "Name another directory with -s."
@@ -73,7 +75,7 @@ def _locked(directory: Path) -> Iterator[None]:
 
 
 def _require_same_job(directory: Path, job: Mapping[str, Any]) -> None:
-    earlier = {key: value for key, value in read_job(directory).items() if key not in ONLY_NOTED}
+    earlier = {key: value for key, value in Run(directory).job().items() if key not in ONLY_NOTED}
     changes = _differences(earlier, {key: value for key, value in job.items() if key not in ONLY_NOTED})
     if changes:
         raise InputError(
@@ -130,7 +132,7 @@ def locked_for(
             forcing.set_aside(directory)
         try:
             if is_new or replaces:
-                write_job(directory, job)
+                Run(directory).write_job(job)
             _remove_partial_files(directory, job["kind"])
             yield
         except Exception:

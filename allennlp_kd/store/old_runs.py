@@ -9,7 +9,7 @@ from typing import Any, Optional
 
 from allennlp_kd.errors import InputError
 from allennlp_kd.store import runs, storage
-from allennlp_kd.store.runs import PARTS, QuestionResult
+from allennlp_kd.store.runs import PARTS, QuestionResult, Run
 
 
 def _heads_in_card(archive: Path) -> list[dict[str, Any]]:
@@ -23,12 +23,12 @@ def _heads_in_card(archive: Path) -> list[dict[str, Any]]:
         ) from error
 
 
-def complete_result(run: Path) -> runs.Result:
+def complete_result(run: Run) -> runs.Result:
     """Returns a run's result. Of several heads, the temperatures and scored labels were stored only in the card."""
-    result = runs.result_of(run)
-    questions = storage.read_json(run / runs.RESULT).get("questions")
+    result = run.result()
+    questions = storage.read_json(run.result_file).get("questions")
     if questions and "task" not in questions[0]["heads"][0]:
-        for head, in_card in zip(result.heads, _heads_in_card(run / runs.ARCHIVE), strict=True):
+        for head, in_card in zip(result.heads, _heads_in_card(run.archive), strict=True):
             head.temperature = in_card["temperature"]
             head.task = replace(head.task, scored_labels=in_card["scored_labels"])
     return result

@@ -1,10 +1,12 @@
-"""The run directory: its files, and what they hold."""
+"""What a run stores, and where."""
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
+import numpy as np
 from msgspec import Struct
 
 from allennlp_kd.statistics.coders import Coders
@@ -13,45 +15,14 @@ from allennlp_kd.store import force as forcing
 from allennlp_kd.store import run_files
 from allennlp_kd.store.migrations import JOB_FORMAT, upgraded_job, upgraded_result
 from allennlp_kd.store.storage import FORMAT as FORMAT
-from allennlp_kd.store.storage import read_as, read_json, write_json
+from allennlp_kd.store.storage import read_as, read_json, read_lines, write_json
 
 ARCHIVE = "model.tar.gz"
 CARD = "kd.json"
 """In an archive: what is known of the model beyond its config, such as the targets it saw and its scores."""
-JOB = run_files.JOB
-"""Written first. It marks a directory as ours, and holds all that `--recover` must find unchanged."""
-RESULT = "result.json"
-"""Written last. Only this says that a run has finished."""
 CONFIG = "config.json"
 META = "meta.json"
-METRICS = "metrics.json"
-"""These three are AllenNLP's. An archive holds the first two as well."""
-SETTINGS = "settings.json"
-REPORT = forcing.REPORT
-CHECKPOINT = "checkpoint.th"
-BY_SOURCE = "by_source.th"
-"""In a study of both rules, what the `source` rule chose in this run. The run that is made from it deletes it."""
-ANSWERS = "answers.npz"
-"""A committee's logits for the rows of its student."""
-SUMMARY = "summary.json"
-ROWS = "rows.json"
-"""What was read, in the words that the command printed."""
-STUDY = run_files.STUDY
-TEACHER = "teacher.json"
-STUDENTS = "students.json"
-"""In a group's run, how every student did on every held-out file."""
-LEXICAL = "lexical"
-"""Beside a group, the run of one lexical student that learnt alone."""
-LINEAR = "linear.json"
-LLM = "llm.json"
-"""A language model's answers for the rows that have labels, and how it was asked."""
-WITHOUT_LLM = "without_llm"
-"""Beside a `gen0/` that reads a language model's answers, the run of the same committee without them."""
-CASCADE = "cascade"
-"""Beside the generations, the run of the cascade that was kept."""
-LOCK = run_files.LOCK
-REPLACED = forcing.REPLACED
-"""Where `--force` keeps the old run until the new one has finished."""
+"""These two are AllenNLP's. Both a run and its archive hold them."""
 
 UNSEEN = "unseen"
 """Among a run's predictions: the unlabelled rows that a committee's student did not train on."""
@@ -200,65 +171,139 @@ class Summary(Struct, omit_defaults=True):
     """The cascade that is kept, if one is. Its student is then the `best_generation`."""
 
 
-def result_of(run: Path) -> Result:
-    return read_as(Result, run / RESULT, upgrade=upgraded_result)
+@dataclass
+class Run:
+    """The directory of one model's run, or of a chain or a study that holds others. It need not exist yet."""
+
+    directory: Path
+
+    def __post_init__(self) -> None:
+        # The job is written first, and marks the directory as ours. Only the result says that a run has finished.
+        self.job_file = self.directory / run_files.JOB
+        self.result_file = self.directory / "result.json"
+        self.archive = self.directory / ARCHIVE
+        self.report = self.directory / forcing.REPORT
+        self.settings_file = self.directory / "settings.json"
+        self.overview_file = self.directory / "rows.json"
+        self.teacher_file = self.directory / "teacher.json"
+        self.students_file = self.directory / "students.json"
+        self.checkpoint = self.directory / "checkpoint.th"
+        # In a study of both rules, the weights that the `source` rule chose.
+        self.by_source_file = self.directory / "by_source.th"
+        # A teacher's logits for the rows of its student, in kd-fit.
+        self.answers_file = self.directory / "answers.npz"
+
+        self.config_file = self.directory / CONFIG
+        self.meta_file = self.directory / META
+        self.metrics_file = self.directory / "metrics.json"
+
+        self.summary_file = self.directory / "summary.json"
+        self.baseline_file = self.directory / "linear.json"
+        self.llm_file = self.directory / "llm.json"
+        self.study_file = self.directory / run_files.STUDY
+
+    def predictions_file(self, part: str) -> Path:
+        return self.directory / "predictions" / f"{part}.jsonl"
+
+    def student_archive(self, name: str) -> Path:
+        """Returns the archive of one student of a group."""
+        return self.directory / "students" / f"{name}.tar.gz"
+
+    @property
+    def has_begun(self) -> bool:
+        return self.job_file.is_file()
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether one model's run has finished. A chain has finished when it has its summary."""
+        return self.result_file.is_file() and self.archive.is_file()
+
+    def job(self) -> dict[str, Any]:
+        """Returns all that `--recover` must find unchanged, in the newest format."""
+        return upgraded_job(read_json(self.job_file, JOB_FORMAT))
+
+    def write_job(self, job: Mapping[str, Any]) -> None:
+        write_json(self.job_file, {"format": JOB_FORMAT, **job})
+
+    def result(self) -> Result:
+        return read_as(Result, self.result_file, upgrade=upgraded_result)
+
+    def summary(self) -> Summary:
+        return read_as(Summary, self.summary_file)
+
+    def predictions(self, part: str) -> list[dict[str, Any]]:
+        """Returns the lines of the part's scored rows."""
+        return [line for line in read_lines(self.predictions_file(part)) if line.get("scored", True)]
+
+    def logits(self, part: str) -> np.ndarray:
+        """Returns the raw logits of the part's scored rows."""
+        return np.array([list(line["logits"].values()) for line in self.predictions(part)])
+
+    def generation(self, number: int, member: int = 0) -> "Run":
+        """Returns one generation of this chain, or a further `member` of its ensemble."""
+        return Run(self.directory / (f"gen{number}_member{member}" if member else f"gen{number}"))
+
+    def series(self, temperature: float) -> "Run":
+        """Returns the generations that KD-T trains at one of its temperatures."""
+        return Run(self.directory / f"temperature_{temperature:g}")
+
+    @property
+    def lexical(self) -> "Run":
+        """Beside a group, the lexical student that learnt alone."""
+        return Run(self.directory / "lexical")
+
+    @property
+    def committee(self) -> "Run":
+        return self.generation(0)
+
+    @property
+    def without_llm(self) -> "Run":
+        """Beside a committee that reads a language model's answers, the same committee without them."""
+        return Run(self.directory / "without_llm")
+
+    @property
+    def cascade(self) -> "Run":
+        return Run(self.directory / "cascade")
+
+    def for_new_rows(self, generation: int) -> "Run":
+        """Returns a generation. In place of a committee that reads answers, that is the one without them."""
+        return self.without_llm if generation == 0 and self.without_llm.has_begun else self.generation(generation)
+
+    def kept(self, summary: Summary) -> "Run":
+        """Returns the run of the model that this chain keeps."""
+        return self.cascade if summary.cascade else self.for_new_rows(summary.best_generation)
+
+    @property
+    def number(self) -> Optional[int]:
+        """Which generation this is, going by its name. A run of any other kind has no number."""
+        match = re.fullmatch(r"gen(\d+)", self.directory.name)
+        return int(match[1]) if match else None
+
+    @property
+    def parent(self) -> "Run":
+        return Run(self.directory.parent)
+
+    @property
+    def whole(self) -> "Run":
+        """The chain of which this is a generation, or else this run itself."""
+        return self.parent if self.number is not None and self.parent.has_begun else self
 
 
-def generation_in(directory: Path, number: int, member: int = 0) -> Path:
-    """Returns the run of one generation of the chain in `directory`, or of a further `member` of its ensemble."""
-    return directory / (f"gen{number}_member{member}" if member else f"gen{number}")
+JOB = run_files.JOB
+SUMMARY = "summary.json"
 
 
-def generation_number(run: Path) -> Optional[int]:
-    """Returns which generation a run is, going by its name. A run of any other kind has no number."""
-    match = re.fullmatch(r"gen(\d+)", run.name)
-    return int(match[1]) if match else None
-
-
-def whole_run_of(directory: Path) -> Path:
-    """Returns the chain of which `directory` is a generation, or else `directory` itself."""
-    is_generation = generation_number(directory) is not None and (directory.parent / JOB).is_file()
-    return directory.parent if is_generation else directory
+def generation_in(directory: Path, number: int) -> Path:
+    return Run(directory).generation(number).directory
 
 
 def committee_in(directory: Path) -> Path:
-    """Returns the run of a fit's committee."""
-    return generation_in(directory, 0)
-
-
-def series_in(directory: Path, temperature: float) -> Path:
-    """Returns the folder of the generations that KD-T trains at one of its temperatures."""
-    return directory / f"temperature_{temperature:g}"
-
-
-def for_new_rows(directory: Path, generation: int) -> Path:
-    """Returns the run of a generation. In place of a committee that reads answers, that is the one without them."""
-    if generation == 0 and (directory / WITHOUT_LLM / JOB).is_file():
-        return directory / WITHOUT_LLM
-    return generation_in(directory, generation)
-
-
-def kept_run(directory: Path, summary: Summary) -> Path:
-    """Returns the run of the model that a chain keeps."""
-    return directory / CASCADE if summary.cascade else for_new_rows(directory, summary.best_generation)
-
-
-def predictions_path(run: Path, part: str) -> Path:
-    return run / "predictions" / f"{part}.jsonl"
+    return Run(directory).committee.directory
 
 
 def summary_of(directory: Path) -> Summary:
-    return read_as(Summary, directory / SUMMARY)
+    return Run(directory).summary()
 
 
-def read_job(directory: Path) -> dict[str, Any]:
-    """Returns what the directory's job.json holds, in the newest format."""
-    return upgraded_job(read_json(directory / JOB, JOB_FORMAT))
-
-
-def write_job(directory: Path, job: Mapping[str, Any]) -> None:
-    write_json(directory / JOB, {"format": JOB_FORMAT, **job})
-
-
-def is_finished(run: Path) -> bool:
-    return (run / RESULT).is_file() and (run / ARCHIVE).is_file()
+def predictions_path(run: Path, part: str) -> Path:
+    return Run(run).predictions_file(part)

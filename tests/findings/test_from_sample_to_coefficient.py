@@ -13,8 +13,8 @@ from sklearn.metrics import accuracy_score
 from allennlp_kd import api
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.predict.files import Options
-from allennlp_kd.store import runs
 from allennlp_kd.store.cache import cache_folder
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.world import FAST, sets
 
@@ -92,10 +92,10 @@ def test_coders_share_the_rows_and_see_no_guess(folder):
 
 def test_scores_weight_the_rows_by_their_chances(folder):
     sheet = pandas.read_excel(folder / "coded.xlsx")
-    records = world.read_lines(runs.predictions_path(folder / "run/gen0", "validation"))
+    records = Run(folder / "run/gen0").predictions("validation")
     predicted = [max(record["logits"], key=record["logits"].get) for record in records]
     weighted = accuracy_score(sheet["label"], predicted, sample_weight=1 / sheet["sample_probability"])
-    result = runs.result_of(folder / "run/gen0")
+    result = Run(folder / "run/gen0").result()
     assert result.validation["accuracy"] == pytest.approx(weighted, abs=0.005)
     assert abs(weighted - accuracy_score(sheet["label"], predicted)) > 0.015
     assert np.mean(result.interval) == pytest.approx(result.validation["f_micro"], abs=0.02)

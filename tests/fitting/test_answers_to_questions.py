@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from allennlp_kd import api
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.llm.mock import serving, text_of
 from tests.world import FAST, read_csv, sets, write_csv
@@ -113,7 +113,7 @@ def test_every_question_gains_from_the_answers_on_rows_that_have_none(folder):
 def test_a_question_without_an_answer_gets_the_probabilities_of_the_committee_alone(folder):
     rows = [{"text": row["text"], "heat_llm": row["heat"], "values_llm": "NA"} for row in NEW]
     tables = []
-    for model in (runs.committee_in(folder / "run"), folder / "run" / runs.WITHOUT_LLM):
+    for model in (Run(folder / "run").committee.directory, folder / "run/without_llm"):
         world.run("kd-predict", model, write_csv(Path("new.csv"), rows), "--output", f"{model.name}.csv")
         tables.append(pandas.read_csv(f"{model.name}.csv"))
     with_answers, without = (table.filter(regex="^(topic|values)_probability_").to_numpy() for table in tables)
@@ -126,7 +126,7 @@ def test_each_head_scores_the_answers_as_a_member(folder):
     expected = [np.mean(rows[name] == rows[f"{name}_llm"]) for name in ("topic", "heat")]
     for label in ("care", "loyalty"):
         expected.append(np.mean(rows["values"].str.contains(label) == rows["values_llm"].str.contains(label)))
-    members = [head.members[-1] for head in runs.result_of(runs.committee_in(folder / "run")).heads]
+    members = [head.members[-1] for head in Run(folder / "run").committee.result().heads]
     assert [member.validation["accuracy"] for member in members] == pytest.approx(expected)
     assert all(member.name == "llm" and member.weight > 0 for member in members)
 
@@ -155,7 +155,8 @@ def test_a_question_that_nobody_labelled_takes_the_answers_at_their_word(folder)
     rows = [row | {"heat": ""} for row in read_csv(folder / "answers.csv")[:60]]
     fit(folder, write_csv(Path("rows.csv"), rows), "run", "--generations", 0)
     assert (
-        scores(runs.committee_in(Path("run")), [{"text": row["text"], "heat_llm": row["heat"]} for row in NEW])[1] == 1
+        scores(Run(Path("run")).committee.directory, [{"text": row["text"], "heat_llm": row["heat"]} for row in NEW])[1]
+        == 1
     )
 
 

@@ -15,7 +15,7 @@ from allennlp_kd.fitting.keeping import choose
 from allennlp_kd.fitting.reading import read_data
 from allennlp_kd.fitting.unlabelled import read_pool
 from allennlp_kd.plugin.configs.request import request_for
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.world import (
     CLAIMS,
@@ -210,7 +210,7 @@ def test_a_far_worse_student_is_not_kept_unless_it_is_asked_for(encoder, tmp_pat
     world.run("kd-fit", write_csv(tmp_path / "rows.csv", SHEET), "-s", tmp_path / "run", *untrained)
     assert read_json(tmp_path / "run/summary.json")["best_generation"] == 0
     assert "is not kept" in " ".join(capsys.readouterr().out.split())
-    results = [runs.result_of(tmp_path / "run" / name) for name in ("gen0", "gen1")]
+    results = [Run(tmp_path / "run" / name).result() for name in ("gen0", "gen1")]
     assert choose(results, "student").generation == 1
 
 

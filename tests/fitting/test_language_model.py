@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 
 from allennlp_kd import api
 from allennlp_kd.llm.record import FORMAT, Asked, AskRecord, write_record
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.world import FAST, OPINIONS, STANCE, read_json, sets, write_csv
 
@@ -97,7 +97,7 @@ def test_a_kept_committee_reads_no_answers_and_promises_only_what_it_scores_with
 
 def test_answers_never_count_as_labels(run):
     for name in ("gen0", "without_llm", "gen1"):
-        assert sum(runs.result_of(run / name).training_rows.values()) == LABELLED
+        assert sum(Run(run / name).result().training_rows.values()) == LABELLED
 
 
 def test_the_report_names_the_model_and_shows_its_bias(run):

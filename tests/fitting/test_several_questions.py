@@ -28,7 +28,7 @@ from allennlp_kd.fitting.heads import summarise
 from allennlp_kd.fitting.keeping import choose
 from allennlp_kd.predict.server import application
 from allennlp_kd.readers.pair_reader import Source
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.world import FAST, read_csv, sets, write_csv, write_lines
 
@@ -91,7 +91,7 @@ def test_one_student_answers_every_question_and_its_scores_are_those_of_its_answ
         f"topic_probability_{label}" for label in ("Health", "Tax")
     ]
     assert not api.load(run).card.targets, "The column topic holds answers, and must not be read as a target."
-    topic, heat, values = runs.result_of(run / "gen1").questions
+    topic, heat, values = Run(run / "gen1").result().questions
     assert topic.scores["test"] == pytest.approx(f1_score(found["topic"], found["topic_label"], average="macro"))
     gold, predicted = (found[name].str.get_dummies(";")[["care", "loyalty"]] for name in ("values", "values_label"))
     assert values.scores["test"] == pytest.approx(f1_score(gold, predicted, average="macro"))
@@ -225,16 +225,16 @@ def test_predict_gives_each_questions_shares(run, tmp_path):
 def test_evaluate_gives_the_runs_test_scores(run, tmp_path):
     world.run("evaluate", run, run.parent / "new.csv", "--output-file", tmp_path / "scores.json")
     scores = world.read_json(tmp_path / "scores.json")
-    for question in runs.result_of(run / "gen1").questions:
+    for question in Run(run / "gen1").result().questions:
         assert scores[f"f1_{question.name}"] == pytest.approx(question.scores["test"])
 
 
 def test_every_question_has_an_interval_and_every_member_a_test_score(run):
     for generation in ("gen0", "gen1"):
-        for question in runs.result_of(run / generation).questions:
+        for question in Run(run / generation).result().questions:
             low, high = question.intervals["validation"]
             assert low <= question.scores["validation"] <= high
-    ngrams = runs.result_of(run / "gen0").heads[0].members[0]
+    ngrams = Run(run / "gen0").result().heads[0].members[0]
     assert ngrams.name == "ngrams" and ngrams.test["accuracy"] == 1
 
 
@@ -280,7 +280,7 @@ def test_a_fit_names_each_questions_agreement_and_contradictions(run, tmp_path, 
 
 
 def test_a_student_that_gives_one_question_one_answer_is_not_kept(run):
-    results = [runs.result_of(run / generation) for generation in ("gen0", "gen1")]
+    results = [Run(run / generation).result() for generation in ("gen0", "gen1")]
     student, codebook = results[1], api.load(run).codebook
     student.validation[student.task.headline] = 1.1
     # Topics, degrees of heat and the value `care` each take turns.
@@ -311,7 +311,7 @@ def test_every_questions_score_is_for_new_targets_where_targets_are_many(tmp_pat
     assert "each fold holds out whole ones" in capsys.readouterr().err
     member = api.load(tmp_path / "run").model.student.members[0]
     learnt = member.logits([api.Row(row["text"], row["target"], target=row["target"]) for row in rows])
-    for number, question in enumerate(runs.result_of(tmp_path / "run/gen0").questions):
+    for number, question in enumerate(Run(tmp_path / "run/gen0").result().questions):
         labels = np.array(codebook["questions"][question.name]["labels"])
         predicted = labels[learnt[:, 2 * number : 2 * number + 2].argmax(axis=1)]
         assert np.mean(predicted == [row[question.name] for row in rows]) > 0.95

@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 from sklearn.metrics import confusion_matrix, f1_score
 
 from allennlp_kd import api
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 from tests import world
 from tests.fitting.test_several_questions import CODEBOOK, invented
 from tests.world import FAST, ROOT, read_csv, read_json, sets, write_csv
@@ -144,7 +144,7 @@ def test_the_methods_paragraph_has_the_sample_and_each_questions_coders_and_scor
         for label in LABELS["values"]
     )
     assert f"for values (Krippendorff's alpha = {low:.2f} to {high:.2f}, label by label)" in paragraph
-    for question in runs.result_of(run / "gen0").questions:
+    for question in Run(run / "gen0").result().questions:
         assert re.search(rf"{100 * question.scores['validation']:.1f}% \(95% [^)]*\) on {question.name}", paragraph)
     assert "answers of a language model" in paragraph
 

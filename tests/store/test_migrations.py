@@ -8,7 +8,8 @@ import pytest
 
 from allennlp_kd import api
 from allennlp_kd.llm.stored import read_answers
-from allennlp_kd.store import old_runs, runs
+from allennlp_kd.store import old_runs
+from allennlp_kd.store.runs import Run
 from tests.world import ROOT, read_json, read_lines
 
 
@@ -46,7 +47,7 @@ def test_each_head_of_a_committee_knows_only_the_rows_that_were_labelled_for_it(
 
 def test_a_result_of_several_questions_gets_its_temperatures_and_its_baseline():
     unpack("5dc6fb7/several")
-    result = old_runs.complete_result(Path("several/gen1"))
+    result = old_runs.complete_result(Run(Path("several/gen1")))
     temperatures = [head["temperature"] for head in stored_card("several/gen1")["heads"]]
     assert len(set(temperatures)) > 1 and [head.temperature for head in result.heads] == temperatures
 
@@ -60,7 +61,7 @@ def test_a_prediction_of_several_questions_gets_a_label_for_each_head():
     unpack("5dc6fb7/several")
     line = read_lines("several/gen0/predictions/validation.jsonl")[0]
     assert json.loads(line["label"]) == {"topic": "arms", "values": ["care"]}
-    upgraded = old_runs.upgraded_prediction(line, runs.result_of(Path("several/gen0")).questions)
+    upgraded = old_runs.upgraded_prediction(line, Run(Path("several/gen0")).result().questions)
     assert upgraded["labels"] == ["arms", None, "yes", "no"]
 
 
@@ -69,5 +70,5 @@ def test_the_answers_to_one_question_become_those_of_its_head():
     stored = read_json("answered/llm.json")
     stored["answers"]["validation"] = ["tax", None, "arms", "tax"]
     Path("answered/llm.json").write_text(json.dumps(stored))
-    answers = read_answers(Path("answered"))
+    answers = read_answers(Run(Path("answered")))
     assert (answers.columns, answers.of_head(0), answers.heads[0].share) == (["llm"], stored["answers"], 0.75)

@@ -11,7 +11,7 @@ from allennlp_kd.plugin.training.calibration import Calibration, Softmax
 from allennlp_kd.plugin.training.trainer import CalibratedTrainer
 from allennlp_kd.readers.pair_reader import NO_LABEL
 from allennlp_kd.statistics.scores import Task
-from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 @TrainerCallback.register("stored_teacher")
@@ -25,7 +25,7 @@ class StoredTeacher(Calibration):
     """
 
     def score_parts(self, trainer: CalibratedTrainer, parts: dict[str, list[Row]]) -> dict[str, np.ndarray]:
-        with np.load(Path(self.teachers[0]).with_name(runs.ANSWERS)) as stored:
+        with np.load(Run(Path(self.teachers[0]).parent).answers_file) as stored:
             return {name: stored[name] for name in parts}
 
     def validation_rows(self, trainer: CalibratedTrainer) -> list[Row]:

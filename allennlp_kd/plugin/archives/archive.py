@@ -22,13 +22,15 @@ from allennlp_kd.plugin.compat.archives import WAY_OUT, opened
 from allennlp_kd.plugin.models.distillation import Distillation
 from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 
 def locate(archive: str | Path) -> Path:
     """The archive itself, given a file, a URL, or the directory of a run or a chain."""
-    if Path(archive, runs.ARCHIVE).is_file():
-        return Path(archive, runs.ARCHIVE)
-    if Path(archive, runs.JOB).is_file():
+    run = Run(Path(archive))
+    if run.archive.is_file():
+        return run.archive
+    if run.has_begun:
         raise InputError(f"{archive} has no {runs.ARCHIVE}. Finish it with --recover, or name one of its runs.")
     try:
         return Path(cached_path(str(archive)))

@@ -16,6 +16,7 @@ from allennlp_kd.plugin.models import hardware
 from allennlp_kd.plugin.running.training import finish_run
 from allennlp_kd.plugin.training.trainer import BEST
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 
 def _write_validations(twin: Path, directory: Path, validations: Sequence[dict[str, float]]) -> dict[str, Any]:
@@ -32,25 +33,25 @@ def _write_validations(twin: Path, directory: Path, validations: Sequence[dict[s
     return metrics
 
 
-def choose_by_source(twin: Path, request: Request, data: Data, directory: Path) -> None:
-    """Finishes the run in `directory` from the weights that `twin` set aside for it, and deletes those."""
+def choose_by_source(twin: Run, request: Request, data: Data, run: Run) -> None:
+    """Finishes the `run` from the weights that `twin` set aside for it, and deletes those."""
 
     def work() -> runs.Result:
-        path = twin / runs.BY_SOURCE
+        path = twin.by_source_file
         stored = storage.checked(load_tensors(path, map_location="cpu"), runs.FORMAT, path)
         config = request.config
-        model = Model.load(params(config), twin)
+        model = Model.load(params(config), twin.directory)
         model.load_state_dict(stored["weights"], strict=False)
 
-        storage.write_json(directory / runs.CONFIG, config)
-        for file in [twin / runs.META, *twin.glob("vocabulary/*.txt")]:
-            storage.copy(file, directory / file.relative_to(twin))
-        save_tensors(model.state_dict(), directory / BEST)
-        metrics = _write_validations(twin, directory, stored["validations"])
+        storage.write_json(run.config_file, config)
+        for file in [twin.meta_file, *twin.directory.glob("vocabulary/*.txt")]:
+            storage.copy(file, run.directory / file.relative_to(twin.directory))
+        save_tensors(model.state_dict(), run.directory / BEST)
+        metrics = _write_validations(twin.directory, run.directory, stored["validations"])
         model.moved_to(hardware.choose_device(request.settings.device))
-        result = publish(directory, request, data, model, metrics)
-        result.seconds = runs.result_of(twin).seconds
+        result = publish(run, request, data, model, metrics)
+        result.seconds = twin.result().seconds
         return result
 
-    finish_run(directory, job_of("run", request, data), request.settings, work)
-    (twin / runs.BY_SOURCE).unlink()
+    finish_run(run, job_of("run", request, data), request.settings, work)
+    (twin.by_source_file).unlink()

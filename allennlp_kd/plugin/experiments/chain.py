@@ -34,6 +34,7 @@ from allennlp_kd.settings import (
     type_of,
 )
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -44,9 +45,9 @@ ENSEMBLE_SEED_STEP = 1_000_000
 class Shared:
     """What the chains of a study work out once."""
 
-    first_generations: dict[str, Path] = field(default_factory=dict)
+    first_generations: dict[str, Run] = field(default_factory=dict)
     """By `training_key`."""
-    baselines: dict[str, Path] = field(default_factory=dict)
+    baselines: dict[str, Run] = field(default_factory=dict)
     """By the rows they were trained and scored on."""
     described: set[str] = field(default_factory=set)
     """The rows of which the user has been told."""
@@ -92,14 +93,14 @@ class _Trainer:
     """Trains the runs of one chain in turn, and tells the user of each."""
 
     data: Data
-    directory: Path
+    chain: Run
     label: str
     runs_left: int
 
-    def train(self, request: Request, run: Path, for_both_rules: bool = False) -> runs.Result:
+    def train(self, request: Request, run: Run, for_both_rules: bool = False) -> runs.Result:
         self.runs_left -= 1
-        label = f"{self.label}{run.relative_to(self.directory)}"
-        was_finished = runs.is_finished(run)
+        label = f"{self.label}{run.directory.relative_to(self.chain.directory)}"
+        was_finished = run.is_finished
         result = train_run(request, self.data, run, label, self.runs_left, for_both_rules)
         headline = result.task.headline
         note = "was finished" if was_finished else f"took {result.seconds:.0f} s"
@@ -112,27 +113,27 @@ def _first_teachers(request: Request, students: int, trainer: _Trainer, shared: 
     teachers = []
     for member in range(first_generations_in(request.settings, students)):
         first = first_generation(request, member)
-        run = runs.generation_in(trainer.directory, 0, member)
+        run = trainer.chain.generation(0, member)
         twin = shared.first_generations.get(training_key(first))
         by_target = shared.first_generations.get(training_key(first.vary(select_on="target")))
-        if not runs.is_finished(run):
+        if not run.is_finished:
             if twin:
                 generations.copy_run(twin, run, first.settings)
-            elif by_target and (by_target / runs.BY_SOURCE).is_file():
+            elif by_target and by_target.by_source_file.is_file():
                 both_rules.choose_by_source(by_target, first, trainer.data, run)
         trainer.train(first, run, shared.source_rule_follows)
         shared.first_generations.setdefault(training_key(first), run)
         if first.settings.is_group and students:
             teachers += student_archives(run, first, trainer.data)
         else:
-            teachers.append(run / runs.ARCHIVE)
+            teachers.append(run.archive)
     return request.settings.teachers or [str(teacher) for teacher in teachers]
 
 
 def _summary(
-    directory: Path, settings: Settings, students: int, headline: str, tried: Optional[runs.Scores]
+    chain: Run, settings: Settings, students: int, headline: str, tried: Optional[runs.Scores]
 ) -> runs.Summary:
-    entries = generations.entries_of(directory, range(1 if settings.teachers else 0, students + 1))
+    entries = generations.entries_of(chain, range(1 if settings.teachers else 0, students + 1))
 
     def may_be_kept(entry: runs.Generation) -> bool:
         """A teacher that is larger than its students, or needs a tagger, is not what was asked for."""
@@ -143,28 +144,28 @@ def _summary(
     return runs.Summary(runs.FORMAT, type_of(settings.method), headline, best.generation, entries, tried)
 
 
-def _add_ngram_baseline(directory: Path, data: Data, key: str, shared: Shared) -> None:
+def _add_ngram_baseline(chain: Run, data: Data, key: str, shared: Shared) -> None:
     """It matches small encoders on stance, so a report should show it."""
-    path = directory / runs.LINEAR
-    twin = shared.baselines.setdefault(key, path)
-    if not twin.is_file():
+    twin = shared.baselines.setdefault(key, chain)
+    if not twin.baseline_file.is_file():
         logger.info("Fitting the n-gram baseline, for the report.")
         ngrams = Linear(Vocabulary(tokens_to_add={"labels": list(data.task.labels)}))
         ngrams.fit(data.parts["train"])
-        baseline.write_baseline(twin.parent, data, ngrams.logits(data.parts["validation"]), ngrams.logits)
-    if not path.is_file():
-        storage.copy(twin, path)
+        baseline.write_baseline(twin, data, ngrams.logits(data.parts["validation"]), ngrams.logits)
+    if not chain.baseline_file.is_file():
+        storage.copy(twin.baseline_file, chain.baseline_file)
 
 
 def run_chain(request: Request, directory: Path, wanted: int, start: Start, shared: Shared) -> None:
     """Trains generation 0 and the `wanted` number of students, as far as they are not finished, and keeps the best."""
-    request = jobs.resume(request, directory, start)
+    chain = Run(directory)
+    request = jobs.resume(request, chain, start)
     request, data = preparing.prepare(request)
     settings = request.settings
     students = generations.students_in(settings, wanted)
     if settings.teachers and not wanted:
         raise InputError("With a teacher, a chain starts at generation 1. Give --generations 1 or more.")
-    if start.checks_effects(directory):
+    if start.checks_effects(chain):
         checks.check_effects(request, students)
     lines = preparing.checked_lines(request, data)
     if start.dry_run:
@@ -173,22 +174,22 @@ def run_chain(request: Request, directory: Path, wanted: int, start: Start, shar
 
     job = job_of("chain", request, data) | {"generations": wanted}
     rows_key = json.dumps([job["data"], settings.scored_labels])
-    with jobs.lock_run(directory, job, request, start):
+    with jobs.lock_run(chain, job, request, start):
         if rows_key in shared.described:
-            overview.keep(lines, directory)
+            overview.keep(lines, chain)
         else:
-            overview.describe(lines, directory)
+            overview.describe(lines, chain)
             shared.described.add(rows_key)
         if wanted and not students:
             logger.info("The method %s has no teacher, so it has only generation 0.", type_of(settings.method))
 
         run_count = first_generations_in(settings, students) + student_runs_in(settings, students)
         lexical = lexical_baseline(first_generation(request))
-        trainer = _Trainer(data, directory, start.label, run_count + bool(lexical) + start.runs_after)
+        trainer = _Trainer(data, chain, start.label, run_count + bool(lexical) + start.runs_after)
         if lexical:
-            trainer.train(lexical, directory / runs.LEXICAL)
+            trainer.train(lexical, chain.lexical)
         teachers = _first_teachers(request, students, trainer, shared)
-        tried = generations.teach_generations(request, teachers, students, directory, trainer.train)
-        generations.write_summary(directory, _summary(directory, settings, students, data.task.headline, tried))
+        tried = generations.teach_generations(request, teachers, students, chain, trainer.train)
+        generations.write_summary(chain, _summary(chain, settings, students, data.task.headline, tried))
         if data.task.kind == "stance" and settings.linear_baseline:
-            _add_ngram_baseline(directory, data, rows_key, shared)
+            _add_ngram_baseline(chain, data, rows_key, shared)

@@ -23,9 +23,8 @@ from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.calibration import fit_temperature, log_loss
 from allennlp_kd.statistics.scores import LOWER_IS_BETTER
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
-STUDENTS = "students"
-"""The folder of a group's run that holds its students as archives, for teaching or because the user asked for them."""
 RULES = {"source": "validation", "target": "target_validation"}
 """The rows by which each rule chooses."""
 
@@ -75,7 +74,7 @@ def _kept_by(students: Mapping[str, runs.StudentResult], kept: str, settings: Se
 
 
 def _write_students(
-    directory: Path, request: Request, data: Data, model: CalibratedModel, of_kept: runs.StudentResult
+    run: Run, request: Request, data: Data, model: CalibratedModel, of_kept: runs.StudentResult
 ) -> None:
     """Scores the students that were not kept too, one at a time, and writes down the results of all."""
     students = {}
@@ -86,7 +85,7 @@ def _write_students(
             classifier, logits, _ = _scored_student(request, data, model, name)
             students[name] = _student_result(classifier, logits, request.settings, data)
     kept_by = _kept_by(students, list(students)[model.kept], request.settings, data)
-    storage.write_json(directory / runs.STUDENTS, runs.Students(runs.FORMAT, students, kept_by))
+    storage.write_json(run.students_file, runs.Students(runs.FORMAT, students, kept_by))
 
 
 def _blended(encoder: Classifier, weight: float, data: Data) -> Classifier:
@@ -110,15 +109,13 @@ def _student_scores(best: Mapping[str, float], name: str) -> runs.Scores:
     }
 
 
-def publish(
-    directory: Path, request: Request, data: Data, model: CalibratedModel, metrics: Mapping[str, Any]
-) -> runs.Result:
+def publish(run: Run, request: Request, data: Data, model: CalibratedModel, metrics: Mapping[str, Any]) -> runs.Result:
     """Writes the archive, predictions and metrics of the student that training kept, and returns the result."""
     settings = request.settings
     names = list(model.named_students())
     classifier, logits, speed = _scored_student(request, data, model, names[model.kept])
     if len(names) > 1:
-        _write_students(directory, request, data, model, _student_result(classifier, logits, settings, data))
+        _write_students(run, request, data, model, _student_result(classifier, logits, settings, data))
     if settings.blend:
         classifier = _blended(classifier, 0.5 if settings.blend is True else settings.blend, data)
         classifier.card.encoder_scores = classifier.card.scores
@@ -129,10 +126,10 @@ def publish(
     best = {key.removeprefix("best_"): value for key, value in metrics.items() if key.startswith("best_validation_")}
     metrics = {key: value for key, value in metrics.items() if not key.startswith("validation_")} | best
     if not settings.is_group:
-        return write_run(directory, classifier, settings, data, logits, metrics, speed)
+        return write_run(run, classifier, settings, data, logits, metrics, speed)
 
     metrics |= {"kept_student": names[model.kept], "kept_view": classifier.card.view, "select_on": settings.select_on}
-    result = write_run(directory, classifier, settings, data, logits, metrics, speed)
+    result = write_run(run, classifier, settings, data, logits, metrics, speed)
     result.kept_student = names[model.kept]
     result.kept_view = classifier.card.view
     result.select_on = settings.select_on
@@ -140,21 +137,21 @@ def publish(
     return result
 
 
-def student_archives(directory: Path, request: Request, data: Data) -> list[Path]:
+def student_archives(run: Run, request: Request, data: Data) -> list[Path]:
     """Returns every student of a finished group as a calibrated archive, written the first time it is asked for."""
     config = request.config
-    kept = runs.result_of(directory).kept_student
-    paths = {name: directory / STUDENTS / f"{name}.tar.gz" for name in config["model"]["students"] if name != kept}
+    kept = run.result().kept_student
+    paths = {name: run.student_archive(name) for name in config["model"]["students"] if name != kept}
     missing = [name for name, path in paths.items() if not path.is_file()]
     if missing:
-        model = Model.load(params(config), directory)
+        model = Model.load(params(config), run.directory)
         for name in missing:
             classifier, _, _ = _scored_student(request, data, model, name)
             classifier.save(paths[name], data.parts["validation"])
-    return [directory / runs.ARCHIVE, *paths.values()]
+    return [run.archive, *paths.values()]
 
 
-def keep_students(directory: Path, request: Request, data: Data) -> None:
+def keep_students(run: Run, request: Request, data: Data) -> None:
     """Gives every student of a finished group an archive under its own name, the kept one too."""
-    archive, *_ = student_archives(directory, request, data)
-    storage.link(archive, directory / STUDENTS / f"{runs.result_of(directory).kept_student}.tar.gz")
+    archive, *_ = student_archives(run, request, data)
+    storage.link(archive, run.student_archive(str(run.result().kept_student)))

@@ -15,6 +15,7 @@ from allennlp_kd.plugin.running import checks, distributed, jobs
 from allennlp_kd.plugin.running.jobs import Start
 from allennlp_kd.plugin.running.training import finish_run, train_model, with_progress
 from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def job_of(kind: str, request: Request, data: Data) -> dict[str, Any]:
 def train_run(
     request: Request,
     data: Data,
-    directory: Path,
+    run: Run,
     label: str = "training",
     runs_after: int = 0,
     for_both_rules: bool = False,
@@ -42,12 +43,12 @@ def train_run(
         config = with_progress(request.config, label, runs_after)
         if for_both_rules:
             config["trainer"]["callbacks"].append({"type": "source_rule"})
-        model, metrics = train_model(config, directory, request)
-        return publish(directory, request, data, model, metrics)
+        model, metrics = train_model(config, run, request)
+        return publish(run, request, data, model, metrics)
 
-    result = finish_run(directory, job_of("run", request, data), request.settings, work)
+    result = finish_run(run, job_of("run", request, data), request.settings, work)
     if request.settings.is_group and request.settings.keep_students:
-        keep_students(directory, request, data)
+        keep_students(run, request, data)
     return result
 
 
@@ -70,16 +71,17 @@ def _prepared(request: Request) -> tuple[Request, Data]:
 
 def train(request: Request, directory: Path, start: Start) -> None:
     """Does what `allennlp train` does with one of the papers' configs."""
-    request = jobs.resume(request, directory, start)
+    run = Run(directory)
+    request = jobs.resume(request, run, start)
     request, data = _prepared(request)
-    if start.checks_effects(directory):
+    if start.checks_effects(run):
         checks.check_effects(request, None)
     lines = preparing.checked_lines(request, data)
     if start.dry_run:
         describe(lines)
         return
-    with jobs.lock_run(directory, job_of("run", request, data), request, start):
-        describe(lines, directory)
+    with jobs.lock_run(run, job_of("run", request, data), request, start):
+        describe(lines, run)
         if not request.settings.teachers and not request.settings.is_group:
             logger.info(
                 "No teacher: training and calibrating generation 0. `allennlp kd-generations` trains a whole chain."
@@ -87,24 +89,25 @@ def train(request: Request, directory: Path, start: Start) -> None:
         # The baseline goes first, so that a finished run has it.
         baseline = lexical_baseline(request)
         if baseline:
-            train_run(baseline, data, directory / runs.LEXICAL, "the lexical baseline", runs_after=1)
-        train_run(request, data, directory)
+            train_run(baseline, data, run.lexical, "the lexical baseline", runs_after=1)
+        train_run(request, data, run)
 
 
-def _join_run(request: Request, data: Data, directory: Path, node_rank: int) -> None:
+def _join_run(request: Request, data: Data, run: Run, node_rank: int) -> None:
     config = with_progress(request.config, "training")
     if not config.get("distributed"):
         raise InputError("--node-rank needs a distributed block with num_nodes above 1.")
-    while not (directory / runs.CONFIG).is_file():
-        logger.warning("Waiting for the machine of rank 0 to start %s, which all machines must share.", directory)
+    while not run.config_file.is_file():
+        logger.warning("Waiting for the machine of rank 0 to start %s, which all machines must share.", run.directory)
         time.sleep(1)
-    distributed.train(config, directory, request.packages, node_rank)
+    distributed.train(config, run.directory, request.packages, node_rank)
 
 
 def join(request: Request, directory: Path, node_rank: int, start: Start) -> None:
     """Trains as a further machine of a distributed run, in the directory that all machines share."""
-    request, data = _prepared(jobs.resume(request, directory, start))
+    run = Run(directory)
+    request, data = _prepared(jobs.resume(request, run, start))
     baseline = lexical_baseline(request)
-    if baseline and not runs.is_finished(directory / runs.LEXICAL):
-        _join_run(baseline, data, directory / runs.LEXICAL, node_rank)
-    _join_run(request, data, directory, node_rank)
+    if baseline and not run.lexical.is_finished:
+        _join_run(baseline, data, run.lexical, node_rank)
+    _join_run(request, data, run, node_rank)

@@ -27,6 +27,7 @@ from allennlp_kd.plugin.running.jobs import Start
 from allennlp_kd.readers.tables import Tables
 from allennlp_kd.settings import DECLARED, GROUP, Settings, Text, Whole, parse, scope_of
 from allennlp_kd.store import locking, runs, storage
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -225,8 +226,9 @@ def run(chains: Sequence[PlannedChain], directory: Path, start: Start, run_confi
     ]
     counts = runs_to_train(chains)
     shared = chain.Shared()
+    study = Run(directory)
     # The runs that a recovered study has yet to begin make the same choices as those that it has finished.
-    job = {"kind": "study", "version": __version__, **jobs.earlier_choices(directory, start)}
+    job = {"kind": "study", "version": __version__, **jobs.earlier_choices(study, start)}
     inputs = (path for planned in chains for path in planned.request.inputs)
     with locking.locked_for(directory, job, start.recover, start.force, inputs):
         for position, (planned, entry) in enumerate(zip(chains, entries, strict=True)):
@@ -234,11 +236,11 @@ def run(chains: Sequence[PlannedChain], directory: Path, start: Start, run_confi
             chain_start = Start(recover=True, label=label, runs_after=sum(counts[position + 1 :]))
             shared.source_rule_follows = _source_rule_follows(planned, chains[position + 1 :])
             try:
-                request = jobs.resume(planned.request, directory, start)
+                request = jobs.resume(planned.request, study, start)
                 run_config(request, directory / planned.folder, planned.generations, chain_start, shared)
                 entry["finished"] = True
             except Exception as error:
                 entry["error"] = _failure(error, directory)
                 logger.warning("%s failed, and the study goes on. %s", label.rstrip("/"), entry["error"])
-            storage.write_json(directory / runs.STUDY, {"format": runs.FORMAT, "runs": entries})
+            storage.write_json(study.study_file, {"format": runs.FORMAT, "runs": entries})
     return entries

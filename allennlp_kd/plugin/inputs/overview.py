@@ -19,6 +19,7 @@ from allennlp_kd.data.votes import contradictions
 from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.statistics.scores import Task, spelt_alike
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.headers import Origin, origins_of
 
 NO_ANSWER = re.compile(r"-1|-9+|[-–—?.]+|#?n/?a|nan|null|nil|tbd|todo|skip(ped)?|unlabell?ed|missing")
@@ -104,13 +105,13 @@ def of_leaks(learnt: Sequence[Row], scored: Sequence[Row], called: str, task: Ta
         yield f"{WARNING}{count:,} of {len(scored):,} {called} {what}, which flatters their scores."
 
 
-def keep(lines: Sequence[str], directory: Path) -> None:
+def keep(lines: Sequence[str], run: Run) -> None:
     """Stores the lines in a run's directory, for its report."""
-    storage.write_json(directory / runs.ROWS, {"format": runs.FORMAT, "lines": lines, "started_in": str(Path.cwd())})
+    storage.write_json(run.overview_file, {"format": runs.FORMAT, "lines": lines, "started_in": str(Path.cwd())})
 
 
-def describe(lines: Sequence[str], directory: Optional[Path] = None) -> None:
-    """Says the lines and, given a `directory`, keeps them there."""
+def describe(lines: Sequence[str], run: Optional[Run] = None) -> None:
+    """Says the lines and, given a `run`, keeps them there."""
     say(lines)
-    if directory:
-        keep(lines, directory)
+    if run:
+        keep(lines, run)

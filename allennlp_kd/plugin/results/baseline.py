@@ -1,7 +1,6 @@
 """The n-gram model's scores on a run's rows, as the yardstick in its report."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,11 @@ from allennlp_kd.model.scorer import gold_of
 from allennlp_kd.plugin.archives.calibrate import temperature_for
 from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 
 def write_baseline(
-    directory: Path, data: Data, validation_logits: np.ndarray, logits_of: Callable[[Sequence[Row]], np.ndarray]
+    run: Run, data: Data, validation_logits: np.ndarray, logits_of: Callable[[Sequence[Row]], np.ndarray]
 ) -> None:
     """Writes `linear.json`, from the model's logits for the validation rows and its way to score the others."""
     labels = data.task.labels
@@ -28,4 +28,4 @@ def write_baseline(
             targets = [row.group for row in scored]
             stored[name] = data.task.scores(logits[positions], gold_of(scored, labels), targets, temperature)
             stored["predicted"][name] = logits.argmax(axis=1).tolist()
-    storage.write_json(directory / runs.LINEAR, stored)
+    storage.write_json(run.baseline_file, stored)

@@ -30,6 +30,7 @@ from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.scores import spelt_alike
 from allennlp_kd.statistics.units import unit_numbers
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 KEPT_LAYOUT_FIELDS = ("label_names", "coders", "codebook")
 """The other fields describe the training files, and would mislead the reading of any other."""
@@ -153,7 +154,7 @@ def write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], l
 
 
 def write_run(
-    directory: Path,
+    run: Run,
     classifier: Classifier,
     settings: Settings,
     data: Data,
@@ -171,11 +172,11 @@ def write_run(
     parts = {part: data.dataset(part) for part in data.parts}
     further = further_scores(settings, data, classifier, logits)
     for part, part_logits in logits.items():
-        write_predictions(runs.predictions_path(directory, part), classifier, parts[part], part_logits)
-    classifier.save(directory / runs.ARCHIVE, data.parts["validation"] or data.examples)
+        write_predictions(run.predictions_file(part), classifier, parts[part], part_logits)
+    classifier.save(run.archive, data.parts["validation"] or data.examples)
 
     card = classifier.card
-    teacher = storage.read_json(directory / runs.TEACHER) if settings.teachers and data.has_labels else {}
+    teacher = storage.read_json(run.teacher_file) if settings.teachers and data.has_labels else {}
     scores = {part: dict(part_scores) for part, part_scores in card.scores.items()}
     for part, error in teacher.get("ece", {}).items():
         scores[part]["teacher_ece"] = error
@@ -184,7 +185,7 @@ def write_run(
         stored |= {f"{part}_{key}": value for key, value in part_scores.items()}
     if teacher:
         stored["teacher_temperature"] = teacher["temperature"]
-    storage.write_json(directory / runs.METRICS, stored | {"temperature": card.mean_temperature})
+    storage.write_json(run.metrics_file, stored | {"temperature": card.mean_temperature})
 
     # Each weight of an int8 graph takes a byte.
     in_graphs = sum(part.unloaded_parameters() for part in classifier.model.modules() if isinstance(part, InGraph))

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pooch
@@ -14,8 +13,9 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.plugin.archives import archive
 from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.settings import DECLARED, DEFAULTS, RESUMED
-from allennlp_kd.store import locking, runs
+from allennlp_kd.store import locking
 from allennlp_kd.store.migrations import ADDED_OVERRIDES, are_upgraded_from
+from allennlp_kd.store.runs import Run
 
 
 @dataclass(frozen=True)
@@ -42,30 +42,30 @@ class Start:
     label: str = ""
     runs_after: int = 0
 
-    def resumes(self, directory: Path) -> bool:
-        """Says whether `directory` holds a job that this goes on with."""
-        return self.recover and (directory / runs.JOB).is_file()
+    def resumes(self, run: Run) -> bool:
+        """Says whether this goes on with a job that the run holds."""
+        return self.recover and run.has_begun
 
-    def checks_effects(self, directory: Path) -> bool:
+    def checks_effects(self, run: Run) -> bool:
         """A job that has begun must be able to finish as it began, and a study checks all its runs together."""
-        return not (self.resumes(directory) or self.label)
+        return not (self.resumes(run) or self.label)
 
 
-def earlier_choices(directory: Path, start: Start) -> dict[str, dict[str, Any]]:
-    """Returns the `settings` and `overrides` that were chosen for the job in `directory`, and not by the user."""
-    job = runs.read_job(directory) if start.resumes(directory) else {}
+def earlier_choices(run: Run, start: Start) -> dict[str, dict[str, Any]]:
+    """Returns the `settings` and `overrides` that were chosen for the run's job, and not by the user."""
+    job = run.job() if start.resumes(run) else {}
     settings = {name: value for name, value in job.get("settings", {}).items() if name in RESUMED}
     overrides = {key: value for key, value in job.get("overrides", {}).items() if key in ADDED_OVERRIDES}
     return {"settings": settings, "overrides": overrides}
 
 
-def resume(request: Request, directory: Path, start: Start) -> Request:
-    """Returns the request as the job in `directory` began it, if that is being recovered."""
+def resume(request: Request, run: Run, start: Start) -> Request:
+    """Returns the request as the run's job began it, if that is being recovered."""
 
     def is_left_to_us(name: str) -> bool:
         return name not in request.given and getattr(request.settings, name) in (None, getattr(DEFAULTS, name))
 
-    earlier = earlier_choices(directory, start)
+    earlier = earlier_choices(run, start)
     if earlier["overrides"]:
         request = replace(request, overrides=request.overrides | earlier["overrides"])
     settings = {name: value for name, value in earlier["settings"].items() if is_left_to_us(name)}
@@ -116,6 +116,6 @@ def job_record(
     }
 
 
-def lock_run(directory: Path, job: Mapping[str, Any], request: Request, start: Start) -> AbstractContextManager[None]:
-    """Locks `directory` for this job, as `start` says."""
-    return locking.locked_for(directory, job, start.recover, start.force, request.inputs)
+def lock_run(run: Run, job: Mapping[str, Any], request: Request, start: Start) -> AbstractContextManager[None]:
+    """Locks the run's directory for this job, as `start` says."""
+    return locking.locked_for(run.directory, job, start.recover, start.force, request.inputs)

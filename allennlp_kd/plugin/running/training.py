@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from allennlp_kd.plugin.running.logs import logging_to
 from allennlp_kd.readers import pretrained, word_vectors
 from allennlp_kd.settings import Settings
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 READERS = ("dataset_reader", "validation_dataset_reader")
 VISITS = 12_000
@@ -51,19 +51,19 @@ def with_progress(
     return {**config, "trainer": trainer}
 
 
-def train_model(config: dict[str, Any], directory: Path, request: Request) -> tuple[Model, dict[str, Any]]:
-    """Trains what `config` describes, from the checkpoint in `directory` if there is one.
+def train_model(config: dict[str, Any], run: Run, request: Request) -> tuple[Model, dict[str, Any]]:
+    """Trains what `config` describes, from the run's checkpoint if there is one.
 
     The `request` gives the rows that were read, and any teachers that are objects.
     Returns the model with its best weights, and AllenNLP's metrics.
     """
-    storage.write_json(directory / runs.CONFIG, config)
-    with storage.atomic(directory / runs.META) as partial:
+    storage.write_json(run.config_file, config)
+    with storage.atomic(run.meta_file) as partial:
         Meta.new().to_file(partial)
     if config.get("distributed"):
-        distributed.train(config, directory, request.packages)
+        distributed.train(config, run.directory, request.packages)
         device = hardware.numbered_device(config["distributed"]["cuda_devices"][0])
-        return Model.load(params(config), directory).moved_to(device), storage.read_json(directory / runs.METRICS)
+        return Model.load(params(config), run.directory).moved_to(device), storage.read_json(run.metrics_file)
     remaining = params({key: value for key, value in config.items() if key != "distributed"})
     prepare_environment(remaining)
     readers = {name: DatasetReader.from_params(remaining.pop(name)) for name in READERS if config.get(name)}
@@ -71,7 +71,7 @@ def train_model(config: dict[str, Any], directory: Path, request: Request) -> tu
         reader.tables = request.tables
     loop = TrainModel.from_params(
         remaining,
-        serialization_dir=str(directory),
+        serialization_dir=str(run.directory),
         local_rank=0,
         ddp_accelerator=None,
         scorers=request.scorers,
@@ -85,29 +85,27 @@ def train_model(config: dict[str, Any], directory: Path, request: Request) -> tu
     return model, metrics
 
 
-def finish_run(
-    directory: Path, job: Mapping[str, Any], settings: Settings, work: Callable[[], runs.Result]
-) -> runs.Result:
+def finish_run(run: Run, job: Mapping[str, Any], settings: Settings, work: Callable[[], runs.Result]) -> runs.Result:
     """Does a run's `work` and marks it as finished, unless it is finished already. Returns its result.
 
-    The caller holds the lock on `directory`, or on one above it.
+    The caller holds the lock on the run's directory, or on one above it.
     """
-    if not runs.is_finished(directory):
+    if not run.is_finished:
         started = time.monotonic()
-        if not (directory / runs.JOB).is_file():
-            runs.write_job(directory, job)
-        write_settings(directory, settings)
-        with logging_to(directory):
+        if not run.has_begun:
+            run.write_job(job)
+        write_settings(run, settings)
+        with logging_to(run.directory):
             result = work()
         result.seconds = round(result.seconds + time.monotonic() - started, 1)
-        storage.write_json(directory / runs.RESULT, result)
-    (directory / runs.CHECKPOINT).unlink(missing_ok=True)
-    return runs.result_of(directory)
+        storage.write_json(run.result_file, result)
+    run.checkpoint.unlink(missing_ok=True)
+    return run.result()
 
 
-def write_settings(directory: Path, settings: Settings) -> None:
+def write_settings(run: Run, settings: Settings) -> None:
     """Writes a run's `settings.json`."""
-    storage.write_json(directory / runs.SETTINGS, {"format": runs.FORMAT} | settings.stored())
+    storage.write_json(run.settings_file, {"format": runs.FORMAT} | settings.stored())
 
 
 @contextmanager

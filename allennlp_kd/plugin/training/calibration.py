@@ -20,6 +20,7 @@ from allennlp_kd.readers.pair_reader import source_of
 from allennlp_kd.statistics.calibration import ece, ece_curve, probabilities_at, temperature_grid
 from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -163,7 +164,7 @@ class Calibration(TrainerCallback):
         self, names: list[str], softmaxes: list[Softmax], held_out: dict[str, np.ndarray], curve: list[float]
     ) -> None:
         """Writes down the teacher as it taught. Where τ differs by row or by softmax, `temperature` is its mean."""
-        directory = Path(self.serialization_dir)
+        run = Run(Path(self.serialization_dir))
         record: dict[str, Any] = {"format": runs.FORMAT, "archives": self.teachers, "ece": {}}
         for part, logits in held_out.items():
             temperatures = []
@@ -189,5 +190,5 @@ class Calibration(TrainerCallback):
                 }
                 for row_labels, row_logits, temperature in rows
             )
-            storage.write_lines(runs.predictions_path(directory, f"teacher_{part}"), lines)
-        storage.write_json(directory / runs.TEACHER, record | {"grid": self.grid, "ece_by_temperature": curve})
+            storage.write_lines(run.predictions_file(f"teacher_{part}"), lines)
+        storage.write_json(run.teacher_file, record | {"grid": self.grid, "ece_by_temperature": curve})

@@ -12,6 +12,7 @@ from allennlp.training.trainer import Trainer, TrainerCheckpoint
 from allennlp_kd.plugin.archives.archive import save_tensors
 from allennlp_kd.plugin.compat.pickles import load_tensors
 from allennlp_kd.store import runs, storage
+from allennlp_kd.store.runs import Run
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ class AtomicCheckpointer(Checkpointer):
 
     def __init__(self, serialization_dir: str, every_seconds: float = 60.0) -> None:
         super().__init__(serialization_dir)
-        self.path = Path(serialization_dir, runs.CHECKPOINT)
+        self.path = Run(Path(serialization_dir)).checkpoint
         self.every_seconds = every_seconds
         self.restored: dict[str, Any] = {}
         self._saved_at = time.monotonic()

@@ -13,6 +13,7 @@ from allennlp_kd.models.student import learnt_state
 from allennlp_kd.plugin.archives.archive import save_tensors
 from allennlp_kd.plugin.training.trainer import CalibratedTrainer
 from allennlp_kd.store import runs
+from allennlp_kd.store.runs import Run
 
 
 @TrainerCallback.register("source_rule")
@@ -49,7 +50,7 @@ class SourceRule(TrainerCallback):
         # A run that was interrupted has no last epoch.
         saw_every_validation = epoch == len(self.validations) - 1
         if is_primary and saw_every_validation and trainer.only_watches_validations:
-            save_tensors({"format": runs.FORMAT, **self.state_dict()}, Path(self.serialization_dir, runs.BY_SOURCE))
+            save_tensors({"format": runs.FORMAT, **self.state_dict()}, Run(Path(self.serialization_dir)).by_source_file)
 
     def state_dict(self) -> dict[str, Any]:
         return {"validations": self.validations, "weights": self.weights}

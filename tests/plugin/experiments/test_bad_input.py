@@ -108,7 +108,7 @@ def test_two_commands_cannot_write_one_directory(stance, tmp_path):
 
 
 def test_a_directory_from_a_newer_version_is_refused(tmp_path):
-    storage.write_json(tmp_path / runs.JOB, {"format": runs.JOB_FORMAT + 1})
+    storage.write_json(tmp_path / "job.json", {"format": runs.JOB_FORMAT + 1})
     with pytest.raises(InputError, match="Install a newer"), locking.locked_for(tmp_path, {}, recover=True):
         pass
 

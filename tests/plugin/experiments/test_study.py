@@ -55,10 +55,10 @@ def test_a_users_loss_reaches_the_report_and_a_failed_run_loses_no_other(stance,
     monkeypatch.syspath_prepend(ROOT / "fixtures")
     trained, train_run = [], chain.train_run
 
-    def counting(request, data, directory, *rest):
-        if not (directory / "result.json").exists():
-            trained.append(directory.name)
-        return train_run(request, data, directory, *rest)
+    def counting(request, data, run, *rest):
+        if not run.result_file.exists():
+            trained.append(run.directory.name)
+        return train_run(request, data, run, *rest)
 
     monkeypatch.setattr(chain, "train_run", counting)
     job = study_of(stance, tmp_path, vary={"method": ["broken", "logit_distance", "ckd"]}, seeds=[1, 2])
