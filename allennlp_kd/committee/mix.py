@@ -14,6 +14,9 @@ from allennlp_kd.statistics.calibration import fit_temperature
 
 SHRINKAGE = 2.0
 """How strongly the weights are drawn towards each other, and the biases towards 0. It counts less with more rows."""
+SHRINKAGE_TO_SKILL = 30.0
+"""How strongly the weights are drawn towards `_shares_by_skill` instead, in a mix that leans to its best member."""
+SKILL_POWER = 6
 RARITY = 0.5
 """A row counts as its label's inverse frequency to this power. At 0, a rare label would hardly ever be predicted."""
 CLEAR_LEAD = 0.02
@@ -77,30 +80,43 @@ def favouring_rare_labels(gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return raised * weights.sum() / raised.sum()
 
 
-def fit_mix(members: np.ndarray, labelled: Labels, ordered: bool = False) -> Mix:
+def _shares_by_skill(scaled: np.ndarray, truth: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    """Returns shares of the vote that fall steeply with a member's skill, its mean `scaled` logit for the right label.
+
+    A few labels show how good each member is long before they show what it adds to the others.
+    """
+    skills = np.average((scaled * truth).sum(axis=2), axis=1, weights=row_weights).clip(min=1e-3)
+    return skills**SKILL_POWER / (skills**SKILL_POWER).sum()
+
+
+def fit_mix(members: np.ndarray, labelled: Labels, ordered: bool = False, leans: bool = False) -> Mix:
     """Returns the weights, none below 0, and a bias for each label that minimise the penalised log loss.
 
     For `ordered` labels the ranked probability score is added, by which a near miss costs less than a far one.
+    With few labels the members count about alike, unless the mix `leans` to the best of them.
     """
     count, _, labels = members.shape
     spreads = _spreads(members)
     scaled = centred(members) / spreads[:, None, None]
     truth = labelled.truth
     row_weights = favouring_rare_labels(labelled.gold, labelled.weights)
+    shares = _shares_by_skill(scaled, truth, row_weights) if leans else np.full(count, 1 / count)
+    pull = SHRINKAGE_TO_SKILL if leans else SHRINKAGE
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
         weights = values[:count]
         biases = values[count:]
         logs = log_softmax(np.tensordot(weights, scaled, 1) + biases, axis=1)
         errors = row_weights[:, None] * (np.exp(logs) - truth)
-        apart = np.append(weights - weights.mean(), biases)
-        loss = -row_weights @ (logs * truth).sum(axis=1) + SHRINKAGE * apart @ apart + weights @ weights / 2
+        apart = weights - shares * weights.sum()
+        penalty = pull * apart @ apart + weights @ weights / 2 + SHRINKAGE * biases @ biases
+        loss = penalty - row_weights @ (logs * truth).sum(axis=1)
         if ordered:
             distances, slopes = _ranked_score(np.exp(logs), truth)
             loss += row_weights @ distances
             errors += row_weights[:, None] * slopes
-        gradient = np.append(np.tensordot(scaled, errors, 2) + weights, errors.sum(axis=0)) + 2 * SHRINKAGE * apart
-        return loss, gradient
+        by_weight = np.tensordot(scaled, errors, 2) + weights + 2 * pull * (apart - apart @ shares)
+        return loss, np.append(by_weight, errors.sum(axis=0) + 2 * SHRINKAGE * biases)
 
     start = np.append(np.full(count, 0.3), np.zeros(labels))
     bounds = [(0, None)] * count + [(None, None)] * labels
@@ -147,10 +163,11 @@ def choose_mix(
     folds: Sequence[Fold],
     score: Callable[[np.ndarray], float],
     ordered: bool = False,
+    leans: bool = False,
     temperature_of: TemperatureOf = fit_temperature,
 ) -> FittedMix:
     """Returns the mix of all members, or the best member alone if its predicted labels have a better `score`."""
-    mixed = cross_fitted(partial(fit_mix, ordered=ordered), members, labelled, folds, temperature_of)
+    mixed = cross_fitted(partial(fit_mix, ordered=ordered, leans=leans), members, labelled, folds, temperature_of)
     alone = [score(member.argmax(axis=1)) for member in members]
     needed_lead = CLEAR_LEAD if len(members) > 1 else 0
     if max(alone) - score(mixed.out_of_fold.argmax(axis=1)) <= needed_lead:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 from typing import Any, Optional
 
 import msgspec
@@ -63,11 +64,13 @@ def fit_head(
     folds: Sequence[Fold],
     usual: Optional[np.ndarray] = None,
     always_mixes: bool = False,
+    has_teacher: bool = False,
 ) -> FittedMix:
     """Fits one head's mix and temperature to its labelled `rows`, and to the `members`' out-of-fold logits for them.
 
     The head of one of a question's several labels is given that question's `usual_weights`. Its mix favours neither
     answer, and so is calibrated as it is. Any other may take its best member alone, unless it `always_mixes`.
+    Cheap members add little to a zero-shot teacher until labels are many, so its mix leans to the best member.
     """
     labelled = labels_of(rows, task.labels)
     if usual is not None:
@@ -79,7 +82,7 @@ def fit_head(
     def score(predicted: np.ndarray) -> float:
         return task.merit(labelled.gold[repeated], predicted[repeated])
 
-    return choose_mix(members, labelled, folds, score, task.ordered)
+    return choose_mix(members, labelled, folds, score, task.ordered, leans=has_teacher)
 
 
 def fit_mixes(
@@ -121,7 +124,9 @@ def fit_mixes(
         several = head.question.several
         folds = shared_folds(tuple(labelled.positions)) if several else how.folds(labelled.rows, MIX_FOLDS)
         pull = usual(head.question) if several else None
-        fitted = fit_head(card.task, of_labelled(head, own_voters), labelled.rows, folds, pull, always_mixes)
+        has_teacher = any(isinstance(member, ZeroShot) for member in compress(members, own_voters))
+        logits = of_labelled(head, own_voters)
+        fitted = fit_head(card.task, logits, labelled.rows, folds, pull, always_mixes, has_teacher)
         mix = Mix(np.zeros(len(members)), fitted.mix.biases)
         mix.weights[own_voters] = fitted.mix.weights
         logits = mix(of_head) / fitted.temperature

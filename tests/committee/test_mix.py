@@ -74,3 +74,16 @@ def test_each_fold_has_its_share_of_a_rare_label_even_when_labels_have_fewer_row
         assert [sum(rows[i].label == "rare" for i in held) for _, held in folds_of(rows, 5, seed)] == [2] * 5
     nine_each = [Row(f"Text {n}", label="abc"[n % 3]) for n in range(27)]
     assert [len(held) for _, held in folds_of(nine_each, 10, 0)] == [3] * 9
+
+
+@pytest.mark.parametrize("rows", [45, 6000])
+def test_a_mix_that_leans_gives_a_weaker_member_its_due_only_once_labels_are_many(rows):
+    generator = np.random.default_rng(0)
+    gold = np.arange(rows) % 3
+    shares = []
+    for _ in range(10):
+        members = np.array([skill * np.eye(3)[gold] + generator.normal(size=(rows, 3)) for skill in (1.5, 0.75)])
+        mix = fit_mix(members, Labels.equally_weighted(np.eye(3)[gold]), leans=True)
+        shares.append(mix.weights[1] / mix.weights.sum())
+    # With independent noise of one size, the ideal weights are as the skills.
+    assert np.mean(shares) < 0.15 if rows == 45 else np.mean(shares) == pytest.approx(1 / 3, abs=0.03)
