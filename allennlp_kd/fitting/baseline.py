@@ -6,6 +6,8 @@ import numpy as np
 from allennlp.data import Vocabulary
 
 from allennlp_kd.committee.member import CrossValidation, NgramMember
+from allennlp_kd.data.evidence import with_evidence
+from allennlp_kd.data.rows import Row
 from allennlp_kd.fitting.heads import calibrated_copies, fit_mixes
 from allennlp_kd.model.heads import overall_scores, scores_by_head
 from allennlp_kd.plugin.inputs.reading import Data
@@ -15,14 +17,21 @@ from allennlp_kd.store.runs import Run
 
 
 def write_baseline(run: Run, data: Data, how: CrossValidation) -> None:
-    """Writes `linear.json`, with validation scores that are out of fold. The model gets any definitions too."""
+    """Writes `linear.json`, with validation scores that are out of fold. The model gets any definitions too.
+
+    Of long evidence it reads what the encoders do, so its time does not grow with a document's length.
+    """
+
+    def as_read(part: str) -> list[Row]:
+        return [with_evidence(row, data.reader.shorten(row)) for row in data.parts[part]]
+
     train = data.dataset("train")
     rows = data.dataset("validation")
     codebook = train.codebook
     vocab = Vocabulary(tokens_to_add={"labels": list(data.task.labels)})
     ngrams = NgramMember(vocab, codebook=codebook if codebook.is_given else None)
-    logits = {"validation": ngrams.cross_validate(train, how)}
-    logits |= {part: ngrams.logits(data.parts[part]) for part in data.parts.keys() - {"train", "validation"}}
+    logits = {"validation": ngrams.cross_validate(as_read("train"), how)}
+    logits |= {part: ngrams.logits(as_read(part)) for part in data.parts.keys() - {"train", "validation"}}
 
     cards = [card_of(head, train, data.task) for head in codebook.heads]
     voters = np.ones((len(cards), 1), bool)

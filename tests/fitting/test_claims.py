@@ -83,3 +83,18 @@ def test_without_labels_the_label_that_means_support_may_stand_anywhere():
         supported.append([row["probabilities"]["supported"] for row in api.load(str(run)).predict(CLAIMS[:8])])
     assert supported[0] == pytest.approx(supported[1], abs=1e-6) and np.ptp(supported[0]) > 1e-4
     assert "cannot tell what a, b, c mean" in world.failure("kd-fit", "--unlabelled", file, "--set", "labels=a,b,c")
+
+
+@pytest.mark.usefixtures("no_report")
+def test_the_baseline_reads_no_more_of_a_document_than_the_encoders_do():
+    # Only the last sentence tells the label, and it has no word of the claim.
+    rows = [
+        row | {"claim": row["claim"].split(" in ")[0], "evidence": f"{row['evidence']} Verdict {row['label']}."}
+        for row in ROWS[:60]
+    ]
+    file = write_lines(Path("told.jsonl"), rows)
+    accuracies = []
+    for sentences in (1, 13):
+        world.run("kd-fit", file, "-s", sentences, *sets(members=["coverage"], evidence_sentences=sentences))
+        accuracies.append(read_json(f"{sentences}/linear.json")["validation"]["accuracy"])
+    assert accuracies[0] < 0.7 < 0.9 < accuracies[1]
