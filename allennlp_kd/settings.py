@@ -127,34 +127,32 @@ def setting(default: Any, meaning: str, scope: Scope = ALL, may_change: bool = F
 
 @dataclass(frozen=True)
 class Settings:
-    reader: Optional[Registered] = setting(None, "The dataset reader. Null goes by the training file's columns.")
+    reader: Optional[Registered] = setting(None, "The dataset reader. Null picks one by the file's columns.")
     train: Optional[Text] = setting(
         "data/train.csv", "The labelled rows: a file, folder or pattern. `kd-fit` takes null."
     )
-    validation: Optional[Text] = setting(None, "Rows that choose and calibrate. Null holds out a tenth of `train`.")
-    test: Optional[Text] = setting(None, "Rows that choose nothing. `split` holds out 15% of `train`.")
+    validation: Optional[Text] = setting(None, "Rows for selection and calibration. Null holds out 10% of `train`.")
+    test: Optional[Text] = setting(None, "Rows that are only scored. `split` holds out 15% of `train`.")
     target_validation: Optional[Text] = setting(None, "Labelled validation rows of another domain.")
     target_test: Optional[Text] = setting(None, "Labelled test rows of another domain.")
-    other_tests: Optional[Files] = setting(None, "Labelled files of further domains, by name. They choose nothing.")
+    other_tests: Optional[Files] = setting(None, "Further labelled files to score, by their domain's name.")
     swap_names: bool = setting(False, "Also scores the held-out rows with their names swapped for new ones.", CLAIMS)
-    columns: Optional[Columns] = setting(None, "Headers that are not usual ones, by role. Each may be a list of names.")
-    sheet: Optional[Text] = setting(None, "The sheet to read of each workbook that has several.")
-    encoding: Optional[Text] = setting(None, "Of the files, if it is not UTF-8, as in cp1252.")
+    columns: Optional[Columns] = setting(None, "Your own header, or list of headers, for each role.")
+    sheet: Optional[Text] = setting(None, "The workbook sheet to read.")
+    encoding: Optional[Text] = setting(None, "The files' encoding, if it is not UTF-8.")
     labels: Optional[Names] = setting(None, "The labels, in order. Null takes those of the training file.")
-    codebook: Optional[Text] = setting(None, "A YAML file of questions, with their labels and definitions.", COMMITTEE)
+    codebook: Optional[Text] = setting(None, "A file of questions, labels and definitions.", COMMITTEE)
     label_names: Optional[NewNames] = setting(None, "Renames the file's labels. Null means not labelled.")
-    coders: Optional[Names] = setting(
-        None, "People who have a column of labels each, or one for each question. `kd-fit` learns their votes."
-    )
-    split_by: Optional[Text] = setting(None, "A column, such as the author, whose rows stay on one side.", SPLIT)
+    coders: Optional[Names] = setting(None, "The coders who have label columns of their own.")
+    split_by: Optional[Text] = setting(None, "Rows with one value in this column are never split up.", SPLIT)
     scored_labels: Optional[Names] = setting(
         None, "What `f_micro` averages. Null is favor and against, or all.", STANCE
     )
     max_instances: Optional[Count] = setting(None, "Trains on a stratified sample of this many rows.")
     max_validation_instances: Optional[Count] = setting(None, "Validates on a sample of this many rows.", NO_COMMITTEE)
     max_test_instances: Optional[Count] = setting(None, "Tests on a sample of this many rows.")
-    data_seed: Whole = setting(13, "The seed of samples and splits, so that every `seed` gets the same rows.")
-    balance: bool = setting(False, "Samples evenly from the labels, and makes up the rest with class weights.")
+    data_seed: Whole = setting(13, "The seed of samples and splits.")
+    balance: bool = setting(False, "Balances the labels by sampling and class weights.")
     clean: bool = setting(False, "Drops links and emoji, lower-cases, and splits hashtags.", STANCE)
     bodies: Optional[Text] = setting(None, "FNC's file of bodies, if it is not beside the stances.", CLAIMS)
     wiki: Optional[Text] = setting(None, "FEVER's Wikipedia dump, for evidence that points into it.", CLAIMS)
@@ -164,21 +162,21 @@ class Settings:
     evidence_sentences: Count = setting(
         2, "How many sentences of long evidence are read. A committee reads 6 with `cover`.", NEAREST, resumed=True
     )
-    hearsay: Optional[Share] = setting(None, "The share of training rows to rewrite as news would report them.", CLAIMS)
+    hearsay: Optional[Share] = setting(None, "The share of training rows to rewrite in the style of news.", CLAIMS)
     unlabelled: Optional[Text] = setting(None, "Rows without labels. `augment` makes them from `train`.", LEARNERS)
     unlabelled_ratio: Positive = setting(1, "Unlabelled rows for each labelled one in an epoch.", DRAWN)
-    unlabelled_held_out: bool = setting(False, "Allows validation and test text among them.", UNLABELLED)
+    unlabelled_held_out: bool = setting(False, "Allows validation and test texts as unlabelled rows.", UNLABELLED)
 
     student: Registered = setting("transformer_pair", "Any registered classifier.")
     encoder: Text = setting("sentence-transformers/all-MiniLM-L6-v2", "A Hugging Face model or folder.", NEURAL)
     max_length: Optional[Length] = setting(
-        128, "Word pieces of the pair. The longer side is cut first. Null goes by the rows.", ENCODERS, resumed=True
+        128, "Word pieces for each pair. The longer side is cut first. Null fits the rows.", ENCODERS, resumed=True
     )
     in_pieces: Optional[bool] = setting(
         None, "Reads texts whole, in pieces. Null does so if a fifth of them are too long.", COMMITTEE, resumed=True
     )
     freeze_embeddings: bool = setting(True, "Leaves the encoder's embeddings as pretrained.", NEURAL)
-    frozen_layers: Whole = setting(0, "How many of the lowest layers stay as pretrained, to save time.", NEURAL)
+    frozen_layers: Whole = setting(0, "How many of the lowest layers stay as pretrained.", NEURAL)
     view: Text = setting("lexical", "What the student reads: the text as it is, or a masked view.", ALONE)
     tagger: Text = setting("en_core_web_sm", "A spaCy model, or `hf:NAME` for a token classifier.", MASKED)
     typer: Text = setting("distilbert/distilbert-base-uncased", "The language model that gives FIGER types.", FIGER)
@@ -187,19 +185,19 @@ class Settings:
     )
 
     seed: Whole = setting(1, "The seed of training. Generation n adds 1000·n.")
-    epochs: Optional[Count] = setting(5, "Passes over the training rows. Null goes by their number.", NEURAL)
+    epochs: Optional[Count] = setting(5, "Passes over the training rows. Null depends on their number.", NEURAL)
     batch_size: Count = setting(32, "Rows in one step.", NEURAL)
-    learning_rate: Optional[Positive] = setting(2e-5, "The encoder's rate. Null goes by its width.", NEURAL)
+    learning_rate: Optional[Positive] = setting(2e-5, "The encoder's rate. Null depends on its width.", NEURAL)
     head_learning_rate: Optional[Positive] = setting(1e-3, "The rate for the head. Null is the encoder's.", NEURAL)
     weight_decay: NotNegative = setting(0, "AdamW's weight decay.", NEURAL)
     schedule: Literal["constant", "linear"] = setting("constant", "`linear` warms up, and then falls to 0.", NEURAL)
-    validations_per_epoch: Count = setting(5, "How often a checkpoint is judged.", NEURAL)
+    validations_per_epoch: Count = setting(5, "How often checkpoints are scored.", NEURAL)
     checkpoint_metric: Text = setting("loss", "The score that picks checkpoint and student, or `last`.", CHOOSING)
-    select_on: Literal["source", "target"] = setting("source", "`target` lets `target_validation` do that.", CHOOSING)
+    select_on: Literal["source", "target"] = setting("source", "`target` selects by `target_validation`.", CHOOSING)
     checkpoint_seconds: NotNegative = setting(60, "The least time between saves for --recover.", may_change=True)
     device: Device = setting("auto", "`auto` takes CUDA if there is one.", may_change=True)
     precision: Literal["auto", "fp32", "bf16", "fp16"] = setting("auto", "`auto` takes bf16 where it is native.")
-    wanted_accuracy: Optional[Between] = setting(None, "Predictions mark the rows to set aside for this accuracy.")
+    wanted_accuracy: Optional[Between] = setting(None, "Predictions abstain as needed to reach this accuracy.")
 
     method: Registered = setting("ckd", "`ckd`, `kd1`, `kdt`, `akd`, `lsr`, or a loss of your own.", METHOD)
     teacher: Optional[Text | Names] = setting(
@@ -207,7 +205,9 @@ class Settings:
     )
     teacher_weight: Optional[Share] = setting(None, "A fixed λ, in place of one that falls from 1 to 0.", TAUGHT)
     temperature: Positive | Several = setting([2, 3.5, 5], "The fixed τ. A chain tries each of a list.", KDT)
-    temperature_grid: Grid = setting([1, 5, 0.01], "Where τ is looked for, in at most 100000 steps.", TAUGHT)
+    temperature_grid: Grid = setting(
+        [1, 5, 0.01], "The first τ, the last and the step, for up to 100000 steps.", TAUGHT
+    )
     bins: Bins = setting(10, "The bins of the teacher's ECE.", TAUGHT)
     bin_score: Literal["accuracy", "f1", "f_avg"] = setting(
         "accuracy", "A bin's `accuracy`, its `f1` over all labels, or the authors' `f_avg`, over scored ones.", TAUGHT
@@ -216,18 +216,16 @@ class Settings:
         1, "That many seeds, or all generations, teach together.", ENSEMBLE
     )
     teacher_encoder: Optional[Text] = setting(None, "A larger encoder for generation 0 alone.", FIRST)
-    teacher_learning_rate: Optional[Positive] = setting(None, "The rate of generation 0 alone.", FIRST)
+    teacher_learning_rate: Optional[Positive] = setting(None, "The learning rate of generation 0 alone.", FIRST)
     linear_baseline: bool = setting(True, "Also fits the n-gram baseline on stance, for the report.", CHAIN)
 
     effort: Optional[Literal["quick", "standard", "best"]] = setting(None, "Picks the members of a committee.")
-    members: Optional[Members] = setting(
-        None, "The members of that committee, in place of those of an `effort`.", resumed=True
-    )
+    members: Optional[Members] = setting(None, "A committee's members, in place of those of an `effort`.", resumed=True)
     hypothesis: Optional[Sentences] = setting(None, "What an entailment model tests, with `{target}`.", ENTAILMENT)
     max_unlabelled: Count = setting(20_000, "The most unlabelled rows that a committee's students read.", COMMITTEE)
     max_committee_rows: Optional[Count] = setting(
         4000,
-        "How many of those the committee labels. Its student labels the rest. Null is all.",
+        "How many unlabelled rows the committee labels. Null is all. Its student labels the rest.",
         COMMITTEE,
         resumed=True,
     )
@@ -239,18 +237,18 @@ class Settings:
     )
     keep: Optional[Literal["fastest", "best", "committee", "student", "cascade"]] = setting(
         None,
-        "`fastest` of the models within a point of the best (as null), `best`, `committee`, `student` or `cascade`.",
+        "The model to keep: `fastest` (as null), `best`, `committee`, `student` or `cascade`.",
         COMMITTEE,
     )
     llm_columns: Optional[list[Text]] = setting(
         None,
-        "The column of a language model's answers. Null finds that of kd-ask, and [] uses none.",
+        "The columns of a language model's answers. Null finds kd-ask's, and [] uses none.",
         COMMITTEE,
         resumed=True,
     )
     min_unlabelled: Count = setting(100, "With fewer unlabelled rows, a committee teaches no student.", resumed=True)
 
-    views: Optional[Names] = setting(None, "One student for each. A view may repeat.", GROUP)
+    views: Optional[Names] = setting(None, "The view of each student. A view may repeat.", GROUP)
     label_weight: Positive = setting(2, "How much the labels count against the students' agreement.", GROUP)
     consistency: Registered = setting("mse", "`mse` on logits, `probability_mse`, or symmetric `kl`.", GROUP)
     shared_encoder: bool = setting(False, "One model reads every view, in place of one for each.", GROUP)

@@ -1,5 +1,5 @@
 // Does a group beat one lexical student in the authors' own regime? Mini BERT in both directions, at a size for a CPU.
-// The models from FNC are also scored on the 400 FEVER rows that the authors published. docs/data.md says where to
+// The models from FNC are also scored on the 400 FEVER rows that the authors published. docs/papers.md says where to
 // put those. To go without them, add --set other_tests=null
 local authors = import '../lib/gl_authors.libsonnet';
 local published = { other_tests: { "The authors' rows": 'data/fever/authors_lexical.jsonl' } };
