@@ -54,7 +54,7 @@ bench-quick: install
 	.venv-setfit/bin/pip install --quiet $$(grep ^torch== constraints.txt) setfit "transformers<5"
 	touch $@
 
-# DATA names the folder that holds the data sets of docs/codebooks.md, which are left out without it.
+# DATA names the folder that holds the data sets of docs/results.md, which are left out without it.
 bench-quality: install .venv-setfit/.installed
 	$(BIN)/python -m benchmarks.quality $(ARGS)
 	$(if $(DATA),$(BIN)/python -m benchmarks.codebooks $(DATA))

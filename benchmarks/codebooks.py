@@ -2,7 +2,7 @@
 
     python -m benchmarks.codebooks DATA [--sets uk_acts morals manifestos] [--samples 1 2 3] [--methods standard setfit]
 
-DATA holds `uk_acts/`, `morals/` and `manifestos/`, whose sources docs/codebooks.md names. Every finished run adds a
+DATA holds `uk_acts/`, `morals/` and `manifestos/`, whose sources docs/results.md names. Every finished run adds a
 line to benchmarks/codebooks.jsonl and is not repeated, so the command can be stopped and started again. SetFit
 runs on the first sample alone.
 """
