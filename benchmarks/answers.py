@@ -2,8 +2,8 @@
 
     python -m benchmarks.answers DATA [--parts committee student shares] [--sets politeness gwsd uk_acts]
 
-DATA holds `politeness/requests.csv`, `gwsd/with_llm.csv` and `uk_acts/test.csv`, whose sources docs/results.md names. No
-language model is asked. Every result adds a line to benchmarks/answers.jsonl and is not worked out again, so the
+DATA holds `politeness/requests.csv`, `gwsd/with_llm.csv` and `uk_acts/test.csv`, whose sources docs/results.md names.
+No language model is asked. Every result adds a line to benchmarks/answers.jsonl and is not worked out again, so the
 command can be stopped and started. It ends with the tables of docs/results.md.
 """
 
