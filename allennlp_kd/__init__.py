@@ -20,6 +20,7 @@ REGISTERING_PACKAGES = (
     "plugin.models",
     "plugin.archives",
     "plugin.training",
+    "encoders",
     "committee",
     "fitting.components",
     "commands",

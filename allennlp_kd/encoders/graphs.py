@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 import onnx
@@ -76,10 +76,16 @@ class Graph:
         self.outputs = {self.add("Identity", value, output=name): width}
         return self
 
-    def save(self, file: Path, weights_apart: bool = False) -> None:
-        """Writes `file`, and beside it the weights if they are too large or `weights_apart`."""
-        used = {name for node in self.nodes for name in node.input}
-        constants = {name: array for name, array in self.constants.items() if name in used}
+    def _used(self) -> set[str]:
+        return {name for node in self.nodes for name in node.input}
+
+    def _used_constants(self) -> dict[str, np.ndarray]:
+        used = self._used()
+        return {name: array for name, array in self.constants.items() if name in used}
+
+    def serialized(self, weights_file: Optional[Path] = None) -> bytes:
+        """Returns the graph in ONNX's format. Its large constants are appended to `weights_file`, if there is one."""
+        used = self._used()
         inputs = [
             helper.make_tensor_value_info(name, onnx.TensorProto.INT64, shape)
             for name, shape in INPUT_SHAPES.items()
@@ -95,16 +101,20 @@ class Graph:
         model = helper.make_model(
             helper.make_graph(self.nodes, "model", inputs, outputs), opset_imports=opsets, ir_version=IR_VERSION
         )
-        weights_file = file.with_name(f"{file.name}.data")
-        # The folder is written once in each precision that is tried.
-        weights_file.unlink(missing_ok=True)
-        is_large = sum(array.nbytes for array in constants.values()) > MOST_BYTES_IN_ONE_FILE
-        for name, array in constants.items():
-            if (is_large or weights_apart) and array.nbytes > LARGEST_INLINE_CONSTANT:
+        for name, array in self._used_constants().items():
+            if weights_file and array.nbytes > LARGEST_INLINE_CONSTANT:
                 model.graph.initializer.append(_appended(weights_file, name, array))
             else:
                 model.graph.initializer.append(numpy_helper.from_array(array, name))
-        file.write_bytes(model.SerializeToString())
+        return model.SerializeToString()
+
+    def save(self, file: Path, weights_apart: bool = False) -> None:
+        """Writes `file`, and beside it the weights if they are too large or `weights_apart`."""
+        weights_file = file.with_name(f"{file.name}.data")
+        # The folder is written once in each precision that is tried.
+        weights_file.unlink(missing_ok=True)
+        is_large = sum(array.nbytes for array in self._used_constants().values()) > MOST_BYTES_IN_ONE_FILE
+        file.write_bytes(self.serialized(weights_file if is_large or weights_apart else None))
 
 
 def _appended(file: Path, name: str, array: np.ndarray) -> onnx.TensorProto:

@@ -21,6 +21,7 @@ from allennlp_kd.committee.model import Committee
 from allennlp_kd.committee.zero_shot import ZeroShot
 from allennlp_kd.encoders import graphs, networks
 from allennlp_kd.encoders.graphs import Graph
+from allennlp_kd.encoders.int8_student import InInt8
 from allennlp_kd.encoders.torch_encoder import padded, tokenize
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.markdown import without_private_targets
@@ -142,6 +143,8 @@ class Contents:
             return parts.Classifier(number, indexer.hypothesis, indexer.swapped, targets)
         if kind is Entailment:
             return parts.Entailment(self._part(model.student, model.indexer).number, model.hypotheses)
+        if kind is InInt8:
+            return self._part(model.student, indexer)
         if kind is FineTuned:
             return self._part(model.student, model.indexer)
         if kind is Embeddings:

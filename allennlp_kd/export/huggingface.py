@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save
 
 from allennlp_kd.data.evidence import describe_rule
+from allennlp_kd.encoders.int8_student import InInt8
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.markdown import code, labels_and_targets, score_table, shared_scores
 from allennlp_kd.export.staging import new_folder
@@ -98,6 +99,8 @@ def _encoder_of(classifier: Classifier, archive: str) -> tuple[TransformerPair, 
     if isinstance(student, Blend):
         temperature = classifier.card.encoder_temperature or float(student.temperatures[0])
         student = student.encoder
+    if isinstance(student, InInt8):
+        student = student.student
     if hasattr(student, "members"):
         raise InputError(
             f"{archive} holds a committee, which transformers cannot run. Export its student, which kd-fit trains "

@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from allennlp_kd.committee.embeddings import Embeddings
 from allennlp_kd.data.rows import Row
+from allennlp_kd.encoders.int8_student import int8_students
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.contents import Contents, exported_card, write_card
 from allennlp_kd.export.readme import REQUIREMENTS, readme
@@ -29,6 +30,7 @@ LEAST_AGREEMENT = 0.98
 ROWS_TO_MEASURE = 1000
 ROWS_TO_CHECK = 24
 CASCADE = "It is a cascade: the student passes the rows that it is unsure of to the committee. Each also runs alone."
+STUDENT_IN_INT8 = "It is in int8, in which it was calibrated and scored."
 TEACHER_IN_INT8 = "Its zero-shot member stays in int8, in which it was fitted."
 WITHOUT_RARE_NGRAMS = (
     "Its n-grams leave out the words that only one text has, so some labels differ from the archive's."
@@ -81,7 +83,7 @@ def _closest_temperature(logits: np.ndarray, wanted: np.ndarray, start: float) -
 
 
 def _check(contents: Contents, folder: Path, rows: Sequence[Row]) -> None:
-    """Refuses a folder in fp32 that does not give the probabilities of the model that it was made from."""
+    """Refuses a folder that does not give the probabilities of the model that it was made from, in its precision."""
     exported = Exported(folder)
     wanted = contents.classifier.probabilities(contents.classifier.logits(rows))
     probabilities = exported.probabilities(exported.logits(rows))
@@ -149,9 +151,15 @@ def _write(
     had_rare_ngrams = [part.drop_rare_ngrams() for part in classifier.model.modules() if isinstance(part, Linear)]
     _forget_lone_targets(classifier)
     contents = Contents(classifier, source)
-    contents.write(folder, contents.card("fp32"))
+    students = int8_students(classifier.model)
+    for student in students:
+        student.is_on = precision != "fp32"
+    card = contents.card("int8" if students and precision != "fp32" else "fp32")
+    contents.write(folder, card)
     _check(contents, folder, _made_up(classifier) + rows[:ROWS_TO_CHECK])
-    card, note = _choose_precision(contents, folder, rows, precision)
+    note = STUDENT_IN_INT8
+    if card.precision == "fp32":
+        card, note = _choose_precision(contents, folder, rows, precision)
     if contents.in_int8 and card.precision != "int8":
         note = f"{note} {TEACHER_IN_INT8}"
     if any(had_rare_ngrams):
@@ -198,7 +206,7 @@ def export_onnx(
     folder : `Path`
         It must be new or empty.
     precision : `Optional[str]`, optional (default = `None`)
-        `int8` or `fp32`. By default it is int8 if that gives nearly the same labels.
+        `int8` or `fp32`. By default it is int8 if the archive runs in that, or if that gives nearly the same labels.
     rows : `Optional[Path]`, optional (default = `None`)
         A table to measure that on, in place of the rows that the run kept.
     with_committee : `bool`, optional (default = `False`)

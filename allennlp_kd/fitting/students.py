@@ -12,6 +12,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.fitting import claims, estimates, forecast, heads, language_model, small_student, unlabelled
 from allennlp_kd.fitting.components.pool import FEWEST, Pool
+from allennlp_kd.fitting.quantising import in_int8
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.plugin.inputs.reading import Data
@@ -136,6 +137,7 @@ def _train(
     model, metrics = train_model(with_progress(config, label, shows_score=False), run, request)
     student = publishing.student_alone(config, settings, data, model, "student")
     heads.spell_as_written(student.card, data)
+    student = in_int8(student, settings, pool.reserved)
     if is_small:
         rows = [*data.parts["train"], *taught]
         student = small_student.with_ngrams(student, rows, teacher_run)

@@ -10,7 +10,7 @@ from allennlp_kd.data.hypotheses import as_given
 from allennlp_kd.data.rows import Row
 from allennlp_kd.model.encoder import Encoder
 from allennlp_kd.model.hypotheses import Hypotheses
-from allennlp_kd.model.onnx_encoder import OnnxEncoder
+from allennlp_kd.model.onnx_encoder import OnnxEncoder, target_heads
 
 Explained = tuple[np.ndarray, Sequence[Optional[Sequence[str]]]]
 """Logits, and for each row the sentences of its evidence that were used, or None."""
@@ -42,10 +42,8 @@ class PairHead(Voter):
     targets: Sequence[str]
 
     def logits(self, rows: Sequence[Row]) -> np.ndarray:
-        heads = {target: head for head, target in enumerate(self.targets)}
         pairs = [as_given(row.first, row.second, self.hypothesis, self.swapped) for row in rows]
-        chosen = [heads.get(str(row.target).casefold(), -1) for row in rows]
-        return self.encoder.run(self.encoder.tokenize(pairs), chosen)
+        return self.encoder.run(self.encoder.tokenize(pairs), target_heads(rows, self.targets))
 
 
 @dataclass

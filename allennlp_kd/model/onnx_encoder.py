@@ -11,6 +11,7 @@ from typing import Any, Optional
 import numpy as np
 from more_itertools import chunked
 
+from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.model.encoder import Encoder, Pair, Tokenized
 
@@ -77,50 +78,36 @@ class Tokenizer:
         return self._encode_batch(inputs)
 
 
-class OnnxEncoder(Encoder):
+def target_heads(rows: Sequence[Row], targets: Sequence[str]) -> list[int]:
+    """Returns the position of each row's target among those that a student has a head for, or -1 for a new one."""
+    heads = {target: head for head, target in enumerate(targets)}
+    return [heads.get(str(row.target).casefold(), -1) for row in rows]
+
+
+class GraphRunner:
     """Runs an encoder's graph. Each thread runs batches of its own. A batch holds rows of exactly one length, so that
     nothing is padded and no row's answer depends on the others.
 
     # Parameters
 
-    graph : `Path`
-        The graph's file.
-    tokenizer : `Tokenizer`
-        Its tokenizer.
+    graph : `Path | bytes`
+        The graph's file, or what that would hold.
     threads : `int`, optional (default = `None`)
         How many batches run at once. By default there is one for each core.
     """
 
-    def __init__(self, graph: Path, tokenizer: Tokenizer, threads: Optional[int] = None) -> None:
+    def __init__(self, graph: Path | bytes, threads: Optional[int] = None) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(str(graph), options, ["CPUExecutionProvider"])
-        self._tokenizer = tokenizer
+        source = graph if isinstance(graph, bytes) else str(graph)
+        self._session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
         self._inputs = [graph_input.name for graph_input in self._session.get_inputs()]
         self._output = self._session.get_outputs()[-1].name
         self._threads = threads or cores()
-
-    @classmethod
-    def exported(cls, folder: Path, threads: Optional[int] = None) -> "OnnxEncoder":
-        """Loads the graph and the tokenizer in a folder of an export."""
-        try:
-            return cls(folder / GRAPH, Tokenizer((folder / TOKENIZER).read_bytes()), threads)
-        except ImportError:
-            raise
-        # Both libraries raise plain exceptions.
-        except Exception as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise InputError(f"{folder} is damaged: {reason}. Copy the whole folder again, or export anew.") from error
-
-    def tokenize(self, pairs: Sequence[Pair]) -> list[Tokenized]:
-        return [
-            {"token_ids": np.array(encoding.ids, np.int32), "type_ids": np.array(encoding.type_ids, np.int8)}
-            for encoding in self._tokenizer.encode(pairs)
-        ]
 
     def run(self, tokenized: Sequence[Tokenized], targets: Optional[Sequence[int]] = None) -> np.ndarray:
         """Returns the graph's logits or vectors. `targets` choose among a student's heads."""
@@ -145,3 +132,29 @@ class OnnxEncoder(Encoder):
 
         with ThreadPoolExecutor(self._threads) as pool:
             return np.concatenate(list(pool.map(run_batch, batches)))[np.argsort(np.concatenate(batches))]
+
+
+class OnnxEncoder(GraphRunner, Encoder):
+    """A graph with its tokenizer."""
+
+    def __init__(self, graph: Path, tokenizer: Tokenizer, threads: Optional[int] = None) -> None:
+        super().__init__(graph, threads)
+        self._tokenizer = tokenizer
+
+    @classmethod
+    def exported(cls, folder: Path, threads: Optional[int] = None) -> "OnnxEncoder":
+        """Loads the graph and the tokenizer in a folder of an export."""
+        try:
+            return cls(folder / GRAPH, Tokenizer((folder / TOKENIZER).read_bytes()), threads)
+        except ImportError:
+            raise
+        # Both libraries raise plain exceptions.
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(f"{folder} is damaged: {reason}. Copy the whole folder again, or export anew.") from error
+
+    def tokenize(self, pairs: Sequence[Pair]) -> list[Tokenized]:
+        return [
+            {"token_ids": np.array(encoding.ids, np.int32), "type_ids": np.array(encoding.type_ids, np.int8)}
+            for encoding in self._tokenizer.encode(pairs)
+        ]

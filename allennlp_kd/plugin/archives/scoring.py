@@ -51,7 +51,9 @@ def score(
     the workers' results add up to exactly what one process gets.
     """
     device = model.temperature.device
-    batches = batches_by_length([length_of(instance) for instance in instances], PIECES_PER_BATCH[device.type])
+    # A student that runs a graph forms batches of its own.
+    pieces = max(PIECES_PER_BATCH[device.type], *(getattr(part, "pieces_at_once", 0) for part in model.modules()))
+    batches = batches_by_length([length_of(instance) for instance in instances], pieces)
     logits = torch.zeros(len(instances), len(model.named_students()), len(model.labels), device=device)
     was_training = model.training
     model.eval()
