@@ -39,12 +39,12 @@ WITHOUT_RARE_NGRAMS = (
 
 def _run_files(source: str) -> Iterator[Path]:
     """Yields where the run that made an archive may have kept rows that it did not train on, the best place first."""
-    run = archive.locate(source).parent
-    if (run / runs.SUMMARY).is_file():
-        run = runs.generation_in(run, runs.summary_of(run).best_generation)
-    yield from (runs.predictions_path(run, part) for part in (runs.UNSEEN, "validation"))
-    if (run / runs.JOB).is_file():
-        yield runs.predictions_path(runs.committee_in(run.parent), "validation")
+    run = runs.Run(archive.locate(source).parent)
+    if run.summary_file.is_file():
+        run = run.generation(run.summary().best_generation)
+    yield from (run.predictions_file(part) for part in (runs.UNSEEN, "validation"))
+    if run.has_begun:
+        yield run.parent.committee.predictions_file("validation")
 
 
 def _rows(classifier: Classifier, source: str, file: Optional[Path]) -> list[Row]:

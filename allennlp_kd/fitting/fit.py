@@ -58,7 +58,7 @@ def fit(
     keeping.check(request.settings, data)
     student_count = 0 if is_lone else students.count(request.settings, data, pool, generations)
     request = language_model.settled(request, data, pool, student_count)
-    request = recipes.settled(request, data, pool)
+    request = recipes.settled(request, data, pool, teaches=generations != 0)
 
     # Find every mistake, and say what will happen, before anything is written.
     if start.checks_effects(run):

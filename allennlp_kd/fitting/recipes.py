@@ -186,8 +186,11 @@ def _with_student(request: Request, data: Data, pool: Pool, english: bool) -> Re
     )
 
 
-def settled(request: Request, data: Data, pool: Pool) -> Request:
-    """Returns the request with a value for each setting that is left to the rows. Refuses rows that are too few."""
+def settled(request: Request, data: Data, pool: Pool, teaches: bool = True) -> Request:
+    """Returns the request with a value for each setting that is left to the rows. Refuses rows that are too few.
+
+    Unless the committee `teaches`, only a student's encoder that the user has named has a say in `max_length`.
+    """
     _check_settings(request.settings, data)
     if data.codebook:
         codebook_recipes.check_labels(data.codebook, data.parts["train"])
@@ -204,8 +207,9 @@ def settled(request: Request, data: Data, pool: Pool) -> Request:
     encoders = member_encoders(request.settings)
     if unlabelled.are_enough(request.settings, data, pool):
         request = _with_student(request, data, pool, english)
-        encoders.append(request.settings.encoder)
-        if small_student.is_taught(request.settings, pool):
+        if teaches or "encoder" in request.given:
+            encoders.append(request.settings.encoder)
+        if teaches and small_student.is_taught(request.settings, pool):
             encoders.append(str(request.settings.small_encoder))
     megabytes = megabytes_to_download(encoders)
     if megabytes:

@@ -1,6 +1,7 @@
 """The Encoder's ONNX form: a tokenizer and a graph."""
 
 import json
+import math
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 import numpy as np
-from more_itertools import chunked
+from more_itertools import divide
 
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -115,9 +116,10 @@ class GraphRunner:
         for position, pair in enumerate(tokenized):
             by_length[len(pair["token_ids"])].append(position)
         batches = [
-            batch
-            for length in sorted(by_length, reverse=True)
-            for batch in chunked(by_length[length], max(PIECES_PER_BATCH // max(length, 1), 1))
+            list(batch)
+            for length, positions in sorted(by_length.items(), reverse=True)
+            # Even parts, since a row that is left over takes a third longer alone.
+            for batch in divide(math.ceil(len(positions) / max(PIECES_PER_BATCH // max(length, 1), 1)), positions)
         ]
 
         def run_batch(batch: list[int]) -> np.ndarray:

@@ -14,7 +14,7 @@ import numpy as np
 
 from allennlp_kd.statistics.class_mix import reflected_priors
 
-JOB_FORMAT = 3
+JOB_FORMAT = 4
 CARD_FORMAT = 3
 EXPORT_FORMAT = 4
 PARTS_FORMAT = 2
@@ -39,7 +39,9 @@ _FIRST_SPLIT = {"train_data_path.connected": False, "validation_data_path.connec
 """With `keep_together=equal`, a split kept only equal texts together."""
 _TEACHER_ALONE = {"model.method": {"type": "kd1"}, "model.teacher_weight": 1}
 """With the method `kd1_by_head`, a student learnt from its teacher alone, whose stored logits held the labels too."""
-ADDED_OVERRIDES = {*_FIRST_SPLIT, *_TEACHER_ALONE}
+_FEWER_RESERVED = {"data_loader.unlabelled.reserved": 400}
+"""Until format 4, a committee's student was judged on at most this many unlabelled rows."""
+ADDED_OVERRIDES = {*_FIRST_SPLIT, *_TEACHER_ALONE, *_FEWER_RESERVED}
 """The keys that an upgrade may add to a job's overrides, so that the job goes on as it began."""
 
 
@@ -64,6 +66,8 @@ def upgraded_job(stored: dict[str, Any]) -> dict[str, Any]:
     given = _with_reading_in_members(stored["settings"])
     if given.get("keep_together") == "equal":
         stored = stored | {"overrides": stored.get("overrides", {}) | _FIRST_SPLIT}
+    if stored.get("format", 1) < 4 and stored.get("kind") != "study" and (given.get("effort") or given.get("members")):
+        stored = stored | {"overrides": stored.get("overrides", {}) | _FEWER_RESERVED}
     if isinstance(given.get("method"), dict) and given["method"].get("type") == "kd1_by_head":
         stored = stored | {"overrides": stored.get("overrides", {}) | _TEACHER_ALONE}
         has_labels = not stored.get("data", {}).get("train", "").startswith("0 rows")

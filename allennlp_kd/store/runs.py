@@ -287,23 +287,3 @@ class Run:
     def whole(self) -> "Run":
         """The chain of which this is a generation, or else this run itself."""
         return self.parent if self.number is not None and self.parent.has_begun else self
-
-
-JOB = run_files.JOB
-SUMMARY = "summary.json"
-
-
-def generation_in(directory: Path, number: int) -> Path:
-    return Run(directory).generation(number).directory
-
-
-def committee_in(directory: Path) -> Path:
-    return Run(directory).committee.directory
-
-
-def summary_of(directory: Path) -> Summary:
-    return Run(directory).summary()
-
-
-def predictions_path(run: Path, part: str) -> Path:
-    return Run(run).predictions_file(part)

@@ -13,8 +13,8 @@ from allennlp_kd.plugin.training.unlabelled import UnlabelledRows
 from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.tables.headers import Origin, origins_of
 
-RESERVED = 400
-"""A committee's student does not train on a fifth of its unlabelled rows, or on this many if that is fewer."""
+RESERVED = 800
+"""With half as many, a cascade that should lose one point loses over one and a half twice as often."""
 FEWEST = 100
 """With fewer unlabelled rows than this, made-up ones are added."""
 
@@ -63,6 +63,8 @@ class PoolRows(UnlabelledRows):
         If it is given, the loader holds only this many of the pool's rows.
     llm_column : `Optional[str]`, optional (default = `None`)
         The column of a language model's answers. Rows that have one come first in the pool.
+    reserved : `int`, optional (default = `800`)
+        The student does not train on a fifth of the rows, or on this many if that is fewer.
     """
 
     def __init__(
@@ -73,19 +75,21 @@ class PoolRows(UnlabelledRows):
         held_out: bool = False,
         first: Optional[int] = None,
         llm_column: Optional[str] = None,
+        reserved: int = RESERVED,
     ) -> None:
         super().__init__(epochs=1, path=path, held_out=held_out)
         self.most = most
         self.blank_in = blank_in
         self.first = first
         self.llm_column = llm_column
+        self.reserved = reserved
 
     def per_epoch(self, labelled: int, unlabelled: int) -> int:
         return unlabelled
 
     def _drawn(self, rows: Sequence[Row], generator: random.Random) -> list[Row]:
         """Returns as many of the rows as a pool can hold, in a random order, but those with an answer first."""
-        room = self.most + RESERVED
+        room = self.most + self.reserved
         answered = [row for row in rows if has_answer(row, self.llm_column)]
         others = [row for row in rows if not has_answer(row, self.llm_column)]
         drawn = generator.sample(answered, min(len(answered), room))
@@ -94,7 +98,7 @@ class PoolRows(UnlabelledRows):
     def _to_reserve(self, rows: Sequence[Row]) -> Sequence[Row]:
         """Returns the rows that will judge the student. Answers judge best, but at most a fifth of them is spent."""
         answered = sum(has_answer(row, self.llm_column) for row in rows)
-        wanted = min(len(rows) // 5, RESERVED)
+        wanted = min(len(rows) // 5, self.reserved)
         with_answers = min(answered // 5, wanted)
         if with_answers >= FEWEST:
             return rows[:with_answers]
