@@ -1,10 +1,11 @@
 """Scores and times the model that kd-fit keeps, and draws the README's plot.
 
-    python -m benchmarks.score_and_speed [--data pstance am] [--rows 1000] [--earlier CHECKOUT]
+    python -m benchmarks.score_and_speed [--data covid19 am pstance] [--rows 10000] [--earlier CHECKOUT]
 
 Each data set gets one default run, with the first sample of 400 labels of `benchmarks.quality` and 4,000 unlabelled
-rows. On P-Stance, whole commands then label rows that the run has not read. Times are CPU seconds, summed over threads.
-The figures go into benchmarks/score_and_speed.json. With `--data` alone, only the plot is drawn.
+rows. That of COVID-19 starts with an empty cache. Whole commands then label `--rows` rows of P-Stance that its run has
+not read. Times are CPU seconds, summed over threads. The figures go into benchmarks/score_and_speed.json.
+With `--data --rows 0`, only the plot is drawn.
 """
 
 import argparse
@@ -24,9 +25,11 @@ from allennlp_kd import api
 from allennlp_kd.report.figures import COLOURS
 from allennlp_kd.store import storage
 from allennlp_kd.store.runs import Run
-from benchmarks.quality import LABELS, UNLABELLED, Contest, rows_of
-from benchmarks.speed import allennlp, measure, processor, write_rows
+from benchmarks.quality import LABELS, NAMES, UNLABELLED, Contest, rows_of
+from benchmarks.speed import allennlp, as_flags, measure, processor, write_rows
 
+ALLENNLP = [sys.executable, "-m", "allennlp"]
+KD_RUN = [sys.executable, "-m", "allennlp_kd.predict.cli", "predict"]
 RESULTS = Path(__file__).with_suffix(".json")
 BASE_TEACHER = [
     "ngrams",
@@ -39,21 +42,34 @@ PROMPTED = (71.5, 88.4)
 SHARES_SHOWN = (0.1, 0.2, 0.3, 0.5)
 
 
-def cpu_seconds(command, *arguments, **settings):
-    """Runs `measure` or `allennlp`. Returns the command's CPU seconds, and its peak memory in MB."""
+def cpu_seconds(*command):
+    """Runs a command. Returns its CPU seconds, and its peak memory in MB."""
 
     def so_far():
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
     before = so_far()
-    cost = command(*arguments, **settings)
+    cost = measure(*command)
     return round(so_far() - before, 1), round(cost.megabytes)
 
 
-def scores(contest, run):
-    flags = ["--unlabelled", contest.files["unlabelled"], "-s", run, "--force"]
-    seconds, megabytes = cpu_seconds(allennlp, "kd-fit", contest.files["train"], *flags, **contest.common)
+def release_at(checkout):
+    """Returns what to put before a command to run it with that checkout's code, or with ours."""
+    return ["env", "-C", checkout, f"PYTHONPATH={checkout}"] if checkout else []
+
+
+def fit(contest, run, checkout=None, is_cold=False):
+    """Runs kd-fit, and returns what that took."""
+    flags = ["--unlabelled", contest.files["unlabelled"], "-s", run, "--force", *as_flags(contest.common)]
+    with tempfile.TemporaryDirectory() as empty:
+        cache = ["env", f"ALLENNLP_KD_CACHE={empty}"] if is_cold else []
+        command = [*cache, *release_at(checkout), *ALLENNLP, "kd-fit", contest.files["train"], *flags]
+        seconds, megabytes = cpu_seconds(*command)
+    return {"seconds": seconds, "megabytes": megabytes, "cold": is_cold, "processor": processor(torch.device("cpu"))}
+
+
+def scores(run):
     summary = Run(run).summary()
     student = Run(run / "gen1").result()
     outcomes = {"committee": summary.generations[0], "student": student}
@@ -67,7 +83,6 @@ def scores(contest, run):
         "share": summary.cascade.share if summary.cascade else float(not summary.best_generation),
         "ngrams": storage.read_json(Run(run).baseline_file)["test"]["f_micro"],
         "curve": [[share, round(expected, 4), round(score, 4)] for (share, _, expected), score in curve],
-        "fit": {"seconds": seconds, "megabytes": megabytes, "processor": processor(torch.device("cpu"))},
     }
 
 
@@ -77,7 +92,7 @@ def speed(command, model, rows, folder):
     for used in (rows[:1], rows):
         output = folder / "labelled.csv"
         output.unlink(missing_ok=True)
-        costs.append(cpu_seconds(measure, *command, model, write_rows(folder / "rows.csv", used), "--output", output))
+        costs.append(cpu_seconds(*command, model, write_rows(folder / "rows.csv", used), "--output", output))
     (start, _), (seconds, megabytes) = costs
     figures = {"rows": len(rows), "start": start, "rate": round((len(rows) - 1) / (seconds - start), 1)}
     return figures | {"megabytes": megabytes, "passed": output.read_text().count(",committee\n") / len(rows)}
@@ -86,22 +101,21 @@ def speed(command, model, rows, folder):
 def speeds(run, count, earlier, folder):
     """Yields each way of predicting with its speed. The slow ones get fewer rows."""
     rows = [replace(row, label="") for row in rows_of("pstance", "train", 1)[LABELS + UNLABELLED :]]
-    kd_predict = [sys.executable, "-m", "allennlp", "kd-predict"]
-    kd_run = [sys.executable, "-m", "allennlp_kd.predict.cli", "predict"]
+    kd_predict = [*ALLENNLP, "kd-predict"]
     yield "kept, kd-predict", speed(kd_predict, run, rows[:count], folder)
 
-    release = ["env", "-C", earlier, f"PYTHONPATH={earlier}"] if earlier else []
+    release = release_at(earlier)
     few = write_rows(folder / "few.csv", rows_of("pstance", "train", 1)[:100])
     fitting = [few, "-s", folder / "base", "--set", f"members={json.dumps(BASE_TEACHER)}"]
-    measure(*release, *kd_predict[:-1], "kd-fit", *fitting)
-    yield "base committee, kd-predict", speed([*release, *kd_predict], folder / "base", rows[: count // 2], folder)
+    measure(*release, *ALLENNLP, "kd-fit", *fitting)
+    yield "base committee, kd-predict", speed([*release, *kd_predict], folder / "base", rows[: count // 4], folder)
 
     sample = write_rows(folder / "sample.csv", rows[-200:])
     allennlp("kd-export", run, folder / "onnx", "--format", "onnx", "--rows", sample)
-    yield "kept, kd-run", speed(kd_run, folder / "onnx", rows[:count], folder)
+    yield "kept, kd-run", speed(KD_RUN, folder / "onnx", rows[:count], folder)
     if api.load(folder / "onnx").cascade:
-        yield "student, kd-run", speed(kd_run, folder / "onnx/student", rows[:count], folder)
-        yield "committee, kd-run", speed(kd_run, folder / "onnx/committee", rows[: count // 2], folder)
+        yield "student, kd-run", speed(KD_RUN, folder / "onnx/student", rows[: count // 2], folder)
+        yield "committee, kd-run", speed(KD_RUN, folder / "onnx/committee", rows[: count // 8], folder)
 
 
 def draw(figures, path):
@@ -146,25 +160,30 @@ def draw(figures, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", nargs="*", default=["pstance", "am"])
-    parser.add_argument("--rows", type=int, default=1000)
-    parser.add_argument("--earlier", type=os.path.abspath, help="a checkout of 0.2.0, to run its committee with")
+    parser.add_argument("--data", nargs="*", choices=NAMES, default=list(NAMES))
+    parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--earlier", type=os.path.abspath, help="a checkout of 0.2.0, to fit and predict with too")
     args = parser.parse_args()
     figures = json.loads(RESULTS.read_bytes()) if RESULTS.is_file() else {}
+    runs = Path("runs/score_and_speed").resolve()
 
-    def store():
+    def store(data, name, value):
+        figures.setdefault(data, {})[name] = value
         RESULTS.write_text(json.dumps(figures) + "\n", encoding="utf-8")
+        if name != "curve":
+            print(data, name, value, flush=True)
 
     for data in args.data:
-        contest = Contest(Path("runs/score_and_speed", data), data, LABELS, 1, "test", None)
-        figures[data] = scores(contest, contest.folder / "run")
-        store()
-        with tempfile.TemporaryDirectory() as folder:
-            timed = speeds(contest.folder / "run", args.rows, args.earlier, Path(folder))
-            for name, of_command in timed if data == "pstance" else ():
-                figures[data][name] = of_command
-                store()
-        print(data, {name: value for name, value in figures[data].items() if name != "curve"}, flush=True)
+        contest = Contest(runs / data, data, LABELS, 1, "test", None)
+        is_cold = data == "covid19"
+        store(data, "fit", fit(contest, contest.folder / "run", is_cold=is_cold))
+        for name, value in scores(contest.folder / "run").items():
+            store(data, name, value)
+        if is_cold and args.earlier:
+            store(data, "earlier fit", fit(contest, contest.folder / "earlier", args.earlier, is_cold))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, value in speeds(runs / "pstance/run", args.rows, args.earlier, Path(folder)) if args.rows else ():
+            store("pstance", name, value)
     draw(figures["pstance"], "runs/score_and_speed.png")
 
 

@@ -63,11 +63,14 @@ def measure(*command):
     return Cost(time.perf_counter() - started, float(done.stdout))
 
 
-def allennlp(*arguments, **settings):
-    sets = (
+def as_flags(settings):
+    return [
         part for name, value in settings.items() for part in ("--set", f"{name}={json.dumps(value, default=os.fspath)}")
-    )
-    return measure(sys.executable, "-m", "allennlp", *arguments, *sets)
+    ]
+
+
+def allennlp(*arguments, **settings):
+    return measure(sys.executable, "-m", "allennlp", *arguments, *as_flags(settings))
 
 
 def write_rows(path, rows):

@@ -35,5 +35,7 @@ def in_int8(student: Classifier, settings: Settings, rows: Sequence[Row]) -> Cla
     moved = max(own.sum(axis=1).mean() / 2 for _, own in student.card.by_head(np.abs(after - before)))
     if moved <= MOST_MOVED:
         return rounded
-    logger.info("Rounding to int8 would move %.0f%% of this student's probability, so it stays as trained.", 100 * moved)
+    logger.info(
+        "Rounding to int8 would move %.0f%% of this student's probability, so it stays as trained.", 100 * moved
+    )
     return student
