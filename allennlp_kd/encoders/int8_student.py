@@ -17,6 +17,8 @@ from allennlp_kd.readers.pair_reader import Source
 
 PIECES_AT_ONCE = 2**17
 """Enough to form full batches of each length, for every core."""
+NOT_ROUNDED = "The archive was calibrated and scored in int8, so a few labels in a hundred differ from its own."
+"""What an export in fp32 says."""
 
 
 def is_convertible(student: Model) -> bool:

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save
 
 from allennlp_kd.data.evidence import describe_rule
-from allennlp_kd.encoders.int8_student import InInt8
+from allennlp_kd.encoders.int8_student import NOT_ROUNDED, InInt8, int8_students
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.markdown import code, labels_and_targets, score_table, shared_scores
 from allennlp_kd.export.staging import new_folder
@@ -51,6 +51,8 @@ def _notes(classifier: Classifier, indexer: PairIndexer) -> list[str]:
         notes.append("The archive is a blend. This is its encoder alone, with that encoder's own scores.")
         if "calibration" in card.scores and not card.encoder_temperature:
             notes.append("Its recalibration is not part of this model. Run kd-calibrate again, and export the result.")
+    if int8_students(classifier.model):
+        notes.append(NOT_ROUNDED)
     if card.head.abstention:
         notes.append("The archive's threshold for abstaining is not part of this model.")
     if card.saw_held_out_text:

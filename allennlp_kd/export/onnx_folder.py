@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 
 from allennlp_kd.committee.embeddings import Embeddings
 from allennlp_kd.data.rows import Row
-from allennlp_kd.encoders.int8_student import int8_students
+from allennlp_kd.encoders.int8_student import NOT_ROUNDED, int8_students
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.contents import Contents, exported_card, write_card
 from allennlp_kd.export.readme import REQUIREMENTS, readme
@@ -160,6 +160,7 @@ def _write(
     note = STUDENT_IN_INT8
     if card.precision == "fp32":
         card, note = _choose_precision(contents, folder, rows, precision)
+        note = f"{note} {NOT_ROUNDED}" if students else note
     if contents.in_int8 and card.precision != "int8":
         note = f"{note} {TEACHER_IN_INT8}"
     if any(had_rare_ngrams):

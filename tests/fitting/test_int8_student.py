@@ -56,10 +56,11 @@ def test_a_cascades_folder_passes_on_the_rows_that_its_archive_does(run, tmp_pat
     assert json.loads(capsys.readouterr().out)["f_micro"] == pytest.approx(kept["f_micro"])
 
 
-def test_an_export_in_fp32_is_near_the_archive_and_not_equal_to_it(run, tmp_path):
+def test_an_export_in_fp32_is_near_the_archive_and_says_that_it_differs(run, tmp_path):
     rounded = probabilities(api.load(run / "gen1").predict(NEW))
     exact = probabilities(exported(run / "gen1", tmp_path / "onnx", "--precision", "fp32").predict(NEW))
     assert 1e-5 < np.abs(np.subtract(exact, rounded)).max() < 0.05
+    assert "scored in int8" in (tmp_path / "onnx/README.md").read_text(encoding="utf-8")
 
 
 def test_a_hugging_face_folder_holds_the_student_as_it_was_trained(encoder, tmp_path):
