@@ -58,6 +58,16 @@ def _is_manifest(file: Path) -> bool:
         return False
 
 
+def is_published(path: str) -> bool:
+    """Says whether this is a file of a published data set, as `fetch` has prepared it."""
+    file = Path(path)
+    return any(
+        _is_manifest(folder / MANIFEST)
+        and file.relative_to(folder).as_posix() in read_json(folder / MANIFEST)["counts"]
+        for folder in file.parents[:2]
+    )
+
+
 def _require_replaceable(folder: Path) -> None:
     """Refuses ahead of the long work where a file of the user's is plainly in the way."""
     is_prepared = _is_manifest(folder / MANIFEST)

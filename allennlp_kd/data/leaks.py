@@ -1,4 +1,4 @@
-"""Which rows must stay on one side of a split, and how much a split shares. Time grows as the rows do."""
+"""Which rows must stay on one side of a split, and what held-out rows share with training rows, in linear time."""
 
 import re
 import zlib
@@ -115,6 +115,22 @@ def with_split_keys(rows: Sequence[Row], claims: bool) -> list[Row]:
         replace(row, split_key=f"\n{group}") if size > 1 or row.split_key else row
         for row, group, size in zip(rows, groups.tolist(), sizes, strict=True)
     ]
+
+
+def copies(train: Sequence[Row], held: Sequence[Row]) -> list[int]:
+    """Returns the positions of the `held` rows that have a training row's text, or nearly, and its target or evidence.
+
+    As in a split, only equal texts count where nearness would tie too many rows together, as a template does.
+    """
+    rows = [*train, *held]
+    texts = [bare(row.first) for row in rows]
+    equal = _equal([text] for text in texts)
+    groups = _groups(len(rows), equal + _near(texts))
+    if np.bincount(groups).max() > LARGEST_GROUP * len(rows):
+        groups = _groups(len(rows), equal)
+    keys = [(group, hash(text_key(row.second))) for group, row in zip(groups.tolist(), rows, strict=True)]
+    learnt = set(keys[: len(train)])
+    return [position for position, key in enumerate(keys[len(train) :]) if key in learnt]
 
 
 def shared(train: Sequence[Row], held: Sequence[Row], claims: bool) -> dict[str, int]:

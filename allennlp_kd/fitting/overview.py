@@ -70,13 +70,13 @@ def _of_pool(pool: Pool) -> Iterator[str]:
         yield f"Unlabelled: {pool.real:,} rows"
 
 
-def _of_leaks(settings: Settings, data: Data) -> Iterator[str]:
+def _of_overlap(settings: Settings, data: Data) -> Iterator[str]:
     train = data.parts["train"]
     learnt, held = folds_of(train, 3, settings.seed)[0]
-    yield from overview.of_leaks([train[i] for i in learnt], [train[i] for i in held], "rows of a fold", data.task)
-    for name, rows in data.parts.items():
-        if name not in ("train", "validation"):
-            yield from overview.of_leaks(train, rows, f"{name.replace('_', ' ')} rows", data.task)
+    yield from overview.of_overlap([train[i] for i in learnt], [train[i] for i in held], "rows of a fold", data.task)
+    for part in data.parts:
+        if part not in ("train", "validation"):
+            yield from overview.of_held_out(part, data)
 
 
 def _of_rows(request: Request, data: Data, pool: Pool) -> Iterator[str]:
@@ -89,7 +89,7 @@ def _of_rows(request: Request, data: Data, pool: Pool) -> Iterator[str]:
     if data.has_labels:
         labels_were_named = bool(request.codebook) or "labels" in request.given
         yield from coding_overview.lines(str(request.settings.train), data, labels_were_named)
-        yield from _of_leaks(request.settings, data)
+        yield from _of_overlap(request.settings, data)
 
 
 def _check_columns(columns: Sequence[str], rows: Sequence[Row]) -> None:

@@ -9,8 +9,9 @@ from typing import Optional
 from allennlp.common import Registrable
 
 from allennlp_kd.corpora.hearsay import with_hearsay
+from allennlp_kd.corpora.sources import is_published
 from allennlp_kd.data.labels import LabelSet
-from allennlp_kd.data.leaks import with_split_keys
+from allennlp_kd.data.leaks import copies, with_split_keys
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out, sample
 from allennlp_kd.data.votes import (
@@ -35,6 +36,10 @@ class Parts(dict[str, list[Row]]):
         super().__init__(train=[])
         self.left_out: list[str] = []
         """Which rows of the files are in no part, and why."""
+        self.copies: dict[str, dict[int, Row]] = {}
+        """For a held-out part, the copies of training rows that were taken out of it, by their positions in it."""
+        self.published: set[str] = set()
+        """The held-out parts that keep their copies, since published figures are for all their rows."""
         self.corrections = 0
         """How many of the training rows' labels a review has changed."""
         self.learns_corrections = True
@@ -64,6 +69,17 @@ class Parts(dict[str, list[Row]]):
                 f"{len(rows) - len(chosen):,} {name.replace('_', ' ')} rows that the sample did not draw"
             )
 
+    def set_copies_aside(self, name: str, train: Sequence[Row], path: str) -> None:
+        """Takes the copies of `train` rows out of a held-out part, since the model could recall their labels."""
+        rows = self[name]
+        self.copies[name] = {position: rows[position] for position in copies(train, rows)}
+        self[name] = [row for position, row in enumerate(rows) if position not in self.copies[name]]
+        if not self[name]:
+            raise InputError(
+                f"Every row of {path} is also a training row, or nearly, so none can be scored. Name a file of other "
+                "rows, or leave it out."
+            )
+
 
 @dataclass(frozen=True)
 class Selection(Registrable):
@@ -87,6 +103,8 @@ class Selection(Registrable):
         The share of training rows that `with_hearsay` rewrites.
     connected : `bool`
         Whether near-equal texts, and claims that share evidence, stay on one side of a split as equal texts do.
+    keeps_copies : `bool`
+        Whether a held-out file's copies of training rows are scored. Only a job from before 0.4.0 goes on so.
     """
 
     train: Optional[str]
@@ -101,6 +119,7 @@ class Selection(Registrable):
     target_test: Optional[str] = None
     hearsay: Optional[float] = None
     connected: bool = False
+    keeps_copies: bool = False
 
     def parts(self, read: ReadRows, labels: LabelSet, claims: bool = False) -> Parts:
         """Returns each part's rows, with their labels resolved."""
@@ -118,10 +137,21 @@ class Selection(Registrable):
             if rows is not None:
                 # Corrections are learnt, but a score that was measured on them would flatter the model.
                 parts.add(name, rows, as_first_given(sample(rows, size, self.seed)))
+            if path is None or name in split_off or "train" not in split_off:
+                continue
+            if self.is_benchmark(path):
+                parts.published.add(name)
+            elif not self.keeps_copies:
+                # Samples of every size are scored on the same rows.
+                parts.set_copies_aside(name, split_off["train"], path)
         return parts
 
+    def is_benchmark(self, held_out: str) -> bool:
+        """Says whether scores on this file are to be compared with published ones, which are for all its rows."""
+        return is_published(str(self.train)) and is_published(held_out)
+
     def add_training_rows(self, parts: Parts, read: ReadRows, labels: LabelSet, claims: bool) -> dict[str, list[Row]]:
-        """Adds the training rows to `parts`. Returns the parts that come from the same file."""
+        """Adds the training rows to `parts`. Returns each part of that file, before any sample is drawn."""
         given = read(self.train, "train") if self.train else []
         if not given:
             return {}
@@ -135,7 +165,7 @@ class Selection(Registrable):
         if splits_validation:
             train, split_off["validation"] = self._split(train, VALIDATION_SHARE, "validation")
         self._add_sample(parts, train, labels)
-        return split_off
+        return split_off | {"train": train}
 
     def _add_sample(self, parts: Parts, train: list[Row], labels: LabelSet) -> None:
         if self.hearsay:

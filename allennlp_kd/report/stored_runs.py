@@ -288,10 +288,9 @@ def _one_for_each_seed(replicates: Sequence[Replicate]) -> list[Replicate]:
 
 
 def _choices(replicate: Replicate) -> dict[str, Any]:
-    return replicate.settings.stored() | {
-        "overrides": replicate.job["overrides"],
-        "generations": max(replicate.generations),
-    }
+    # An upgraded job overrides how its rows are selected, and the runs of one data set have the same rows.
+    overrides = {key: value for key, value in replicate.job["overrides"].items() if "_data_path." not in key}
+    return replicate.settings.stored() | {"overrides": overrides, "generations": max(replicate.generations)}
 
 
 def load(directories: Sequence[Path]) -> tuple[list[DataSet], list[str]]:

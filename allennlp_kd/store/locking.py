@@ -17,7 +17,7 @@ from allennlp_kd.store.run_files import JOB, LOCK
 from allennlp_kd.store.runs import Run
 from allennlp_kd.store.storage import PARTIAL, contents_of
 
-ONLY_NOTED = ("given", "version", "generations", "revisions")
+ONLY_NOTED = ("given", "version", "generations", "revisions", "before_upgrade")
 """The keys of a job that `--recover` does not compare."""
 
 

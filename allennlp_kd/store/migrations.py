@@ -6,7 +6,7 @@ that is newer than ours has been refused before, and a damaged object raises `Va
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Optional
 
@@ -41,8 +41,8 @@ _TEACHER_ALONE = {"model.method": {"type": "kd1"}, "model.teacher_weight": 1}
 """With the method `kd1_by_head`, a student learnt from its teacher alone, whose stored logits held the labels too."""
 _FEWER_RESERVED = {"data_loader.unlabelled.reserved": 400}
 """Until format 4, a committee's student was judged on at most this many unlabelled rows."""
-ADDED_OVERRIDES = {*_FIRST_SPLIT, *_TEACHER_ALONE, *_FEWER_RESERVED}
-"""The keys that an upgrade may add to a job's overrides, so that the job goes on as it began."""
+_COPIES_SCORED = {"train_data_path.keeps_copies": True, "validation_data_path.keeps_copies": True}
+"""Up to format 3, held-out rows that copy training rows were scored, and so are among the job's checksums."""
 
 
 def upgraded_answers(stored: dict[str, Any]) -> dict[str, Any]:
@@ -56,24 +56,45 @@ def upgraded_answers(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_job(stored: dict[str, Any]) -> dict[str, Any]:
-    """Upgrades a job.json."""
+    """Upgrades a job.json. `before_upgrade` has the former value of each setting and override that this changes.
+
+    So `--recover` can make the same changes to the repeated command, and the job goes on as it began.
+    """
+    upgraded = stored
     if stored.get("format", 1) == 1:
-        stored = _from_first_job(stored)
+        upgraded = _from_first_job(upgraded)
     if stored.get("format", 1) < 3:
-        stored = _with_objects_listed(stored)
-    if "settings" not in stored:
-        return stored | {"format": JOB_FORMAT}
-    given = _with_reading_in_members(stored["settings"])
+        upgraded = _with_objects_listed(upgraded)
+    if stored.get("format", 1) < 4:
+        upgraded = _from_third_job(upgraded)
+    if "settings" in upgraded:
+        upgraded = _without_deleted_settings(upgraded)
+    before_upgrade = {}
+    for block in ("settings", "overrides"):
+        old, new = stored.get(block, {}), upgraded.get(block, {})
+        before_upgrade[block] = {name: old.get(name) for name, value in new.items() if old.get(name) != value}
+    return upgraded | {"format": JOB_FORMAT, "before_upgrade": before_upgrade}
+
+
+def _with_overrides(job: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    return job | {"overrides": {**job.get("overrides", {}), **overrides}}
+
+
+def _from_third_job(job: dict[str, Any]) -> dict[str, Any]:
+    settings = job.get("settings", {})
+    is_fit = job.get("kind") != "study" and (settings.get("effort") or settings.get("members"))
+    return _with_overrides(job, _COPIES_SCORED | (_FEWER_RESERVED if is_fit else {}))
+
+
+def _without_deleted_settings(job: dict[str, Any]) -> dict[str, Any]:
+    given = _with_reading_in_members(job["settings"])
     if given.get("keep_together") == "equal":
-        stored = stored | {"overrides": stored.get("overrides", {}) | _FIRST_SPLIT}
-    if stored.get("format", 1) < 4 and stored.get("kind") != "study" and (given.get("effort") or given.get("members")):
-        stored = stored | {"overrides": stored.get("overrides", {}) | _FEWER_RESERVED}
+        job = _with_overrides(job, _FIRST_SPLIT)
     if isinstance(given.get("method"), dict) and given["method"].get("type") == "kd1_by_head":
-        stored = stored | {"overrides": stored.get("overrides", {}) | _TEACHER_ALONE}
-        has_labels = not stored.get("data", {}).get("train", "").startswith("0 rows")
+        job = _with_overrides(job, _TEACHER_ALONE)
+        has_labels = not job.get("data", {}).get("train", "").startswith("0 rows")
         given = given | {"method": "ckd" if has_labels else "kd1"}
-    settings = {name: value for name, value in given.items() if name not in _DELETED_SETTINGS}
-    return stored | {"format": JOB_FORMAT, "settings": settings}
+    return job | {"settings": {name: value for name, value in given.items() if name not in _DELETED_SETTINGS}}
 
 
 def _with_reading_in_members(settings: dict[str, Any]) -> dict[str, Any]:
@@ -85,12 +106,6 @@ def _with_reading_in_members(settings: dict[str, Any]) -> dict[str, Any]:
     configs = [{"type": member} if member == "entailment" else member for member in settings["members"]]
     members = [options | each if isinstance(each, dict) and each["type"] == "entailment" else each for each in configs]
     return settings | {"members": members}
-
-
-def are_upgraded_from(members: Any, given: Any) -> bool:
-    """Says whether a job's `members` are those that its command has `given`, with what an upgrade adds to them."""
-    upgrades = (_with_reading_in_members({"long_evidence": way, "members": given}) for way in ("sentences", "both"))
-    return any(members == upgraded["members"] for upgraded in upgrades)
 
 
 def _with_objects_listed(stored: dict[str, Any]) -> dict[str, Any]:

@@ -63,7 +63,7 @@ def test_names_keep_their_capitals(sentence, clause):
 
 
 def test_only_training_rows_are_rewritten_and_then_balanced():
-    selection = Selection("file", "other", "third", max_instances=400, balance=True, hearsay=1.0)
+    selection = Selection("file", "other", "third", max_instances=400, balance=True, hearsay=1.0, keeps_copies=True)
     parts = selection.parts(lambda *_: ROWS, LabelSet(FNC))
     assert parts["validation"] == parts["test"] == ROWS
     assert set(parts["train"]).isdisjoint(ROWS)

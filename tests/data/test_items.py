@@ -135,7 +135,7 @@ def test_votes_for_one_label_say_why_there_is_no_alpha():
 
 def test_corrections_are_learnt_and_every_held_out_part_keeps_its_first_labels(saved):
     path = str(saved("text,label,first_label\na,favor,against\nb,against,none\nc,none,favor\n"))
-    selection = Selection(path, path, path, target_validation=path, target_test=path)
+    selection = Selection(path, path, path, target_validation=path, target_test=path, keeps_copies=True)
     for parts in (selection.parts(StanceLayout().rows, LABELS), parts_of(path)):
         assert [row.label for row in parts.pop("train")] == ["favor", "against", "none"]
         assert {tuple(row.label for row in rows) for rows in parts.values()} == {("against", "none", "favor")}

@@ -1,13 +1,14 @@
 import json
 
 import pytest
+from sklearn.metrics import accuracy_score
 
 from allennlp_kd.committee.folds import folds_of
 from allennlp_kd.data import leaks
 from allennlp_kd.data.claims import ClaimLayout
 from allennlp_kd.data.rows import Row
 from tests import world
-from tests.world import CONFIGS, sets, write_csv
+from tests.world import CONFIGS, OPINIONS, read_json, read_lines, sets, write_csv
 
 TEXT = "the new bridge will cost far more than the council has ever told any of us who live here"
 OTHERS = [Row(f"remark number {n}", f"source {n}", "a") for n in range(9)]
@@ -112,3 +113,66 @@ def test_pages_that_have_only_a_menu_in_common_share_no_evidence():
 
     held = [page("Tea is hot.", "kettle"), page("Rain fell.", "mill")]
     assert leaks.shared([page("Mills turn.", "mill")], held, claims=True) == {"share evidence with a training row": 1}
+
+
+def with_copies(folder):
+    """Of 44 test rows, 0 and 20 are training rows, 30 is a retweet of one, and 43 has another target than one."""
+    train = [*OPINIONS[:80], OPINIONS[0] | {"text": TEXT}]
+    learnt = {leaks.bare(row["text"]) for row in train}
+    # Short texts are near no other.
+    test = [row for row in OPINIONS[900:] if leaks.bare(row["text"]) not in learnt][:40]
+    test = [row | {"text": " ".join([*row["text"].split()[-4:], f"n{n}"])} for n, row in enumerate(test)]
+    test.insert(0, train[5])
+    test.insert(20, train[6] | {"text": train[6]["text"].upper()})
+    test.insert(30, train[-1] | {"text": f"RT @a: {TEXT} honestly"})
+    test.append(train[-1] | {"target": "another matter"})
+    return {"train": str(write_csv(folder / "train.csv", train)), "test": str(write_csv(folder / "test.csv", test))}
+
+
+def unscored(run):
+    lines = read_lines(run / "predictions/test.jsonl")
+    assert len(lines) == 44
+    scored = [line for line in lines if line.get("scored", True)]
+    chosen = [max(line["logits"], key=line["logits"].get) for line in scored]
+    accuracy = accuracy_score([line["label"] for line in scored], chosen)
+    assert read_json(run / "result.json")["test"]["accuracy"] == pytest.approx(accuracy)
+    return [position for position, line in enumerate(lines) if line not in scored]
+
+
+def linear(files):
+    return world.Job(CONFIGS / "ckd_custom.jsonnet", files | {"student": "tfidf_linear", "epochs": 1})
+
+
+def test_a_fit_predicts_copies_of_training_rows_but_does_not_score_them(tmp_path, capsys):
+    files = with_copies(tmp_path)
+    world.run("kd-fit", files["train"], "--test", files["test"], "-s", tmp_path / "run", *sets(members="ngrams"))
+    assert unscored(tmp_path / "run/gen0") == [0, 20, 30]
+    assert "Not scored: 3 of 44 test rows" in "".join(capsys.readouterr())
+    copy = read_lines(tmp_path / "run/gen0/predictions/test.jsonl")[0]
+    assert max(copy["logits"], key=copy["logits"].get) == OPINIONS[5]["label"]
+
+
+def test_the_papers_runs_score_copies_only_in_a_published_set(tmp_path, capsys):
+    job = linear(with_copies(tmp_path) | {"validation": str(write_csv(tmp_path / "dev.csv", OPINIONS[300:340]))})
+    assert unscored(job.train(tmp_path / "own")) == [0, 20, 30]
+    manifest = {"format": 1, "name": "am", "seed": 13, "counts": {"train.csv": 81, "test.csv": 44}}
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    capsys.readouterr()
+    assert unscored(job.train(tmp_path / "published")) == []
+    assert "A published set is scored whole" in " ".join("".join(capsys.readouterr()).split())
+
+
+def test_a_stopped_run_of_an_earlier_release_goes_on_with_all_its_test_rows(tmp_path):
+    job = linear(with_copies(tmp_path))
+    earlier = tmp_path / "earlier.jsonnet"
+    scores_all = "{ rows(part):: super.rows(part) + { keeps_copies: true } }"
+    earlier.write_text(f"(import 'training_config/ckd_custom.jsonnet') + {scores_all}")
+    run = world.Job(earlier, job.settings).train(tmp_path / "run")
+    (run / "job.json").write_text(json.dumps(read_json(run / "job.json") | {"format": 3}))
+    (run / "result.json").unlink()
+    assert unscored(job.train(run, "--recover")) == []
+
+
+def test_a_test_file_of_nothing_but_training_rows_is_refused(tmp_path):
+    file = with_copies(tmp_path)["train"]
+    assert "none can be scored" in world.failure("kd-fit", file, "--test", file, "--dry-run", *sets(members="ngrams"))

@@ -37,7 +37,8 @@ def logits_in(file):
 def test_the_trained_model_its_archive_its_teaching_and_its_export_agree(name, stance, tmp_path, capfd):
     file = write_lines(tmp_path / "awkward.jsonl", AWKWARD)
     encoder = encoders.build(tmp_path / "encoder", **CASES[name])
-    job = stance.but(train=write_lines(tmp_path / "rows.jsonl", CLAIMS[:24] + AWKWARD), validation=file, test=file)
+    learnt = CLAIMS[:24] + [row | {"evidence": f"{row['evidence']} Too."} for row in AWKWARD]
+    job = stance.but(train=write_lines(tmp_path / "rows.jsonl", learnt), validation=file, test=file)
     run = job.but(encoder=encoder, validations_per_epoch=1).train(tmp_path / "run")
     trained = logits_in(run / "predictions/test.jsonl")
     assert np.ptp(trained, axis=0).max() > 0.01, "The model must tell the rows apart."

@@ -14,7 +14,9 @@ ROWS = [Row(f"text {n}", "tea", label, id=n, group=f"target {n % 2}") for n, lab
 
 
 def parts(rows=ROWS, labels=None, validation="other", test=None, **settings):
-    return Selection("file", validation, test, **settings).parts(lambda *_: rows, labels or LabelSet(STANCE))
+    """Every file has the same rows."""
+    selection = Selection("file", validation, test, keeps_copies=True, **settings)
+    return selection.parts(lambda *_: rows, labels or LabelSet(STANCE))
 
 
 def counts(rows):

@@ -25,6 +25,10 @@ class OutOfFold(Selection):
 
         return super().parts(read_votes, labels, claims)
 
+    def is_benchmark(self, held_out: str) -> bool:
+        """A committee is no method of the papers, and so has no published figure to be compared with."""
+        return False
+
     def add_training_rows(self, parts: Parts, read: ReadRows, labels: LabelSet, claims: bool) -> dict[str, list[Row]]:
         given = [row for row in read(self.train, "train") if row.label or row.withheld] if self.train else []
         if not given:
@@ -37,6 +41,7 @@ class OutOfFold(Selection):
         split_off = {}
         if self.test == "split":
             train, split_off["test"] = self._split(train, TEST_SHARE, "test")
+        split_off["train"] = train
         self._add_sample(parts, train, labels)
 
         train = split_off["validation"] = parts["train"]

@@ -57,9 +57,9 @@ def of_rows(request: Request, data: Data) -> Iterator[str]:
     given = request.tables.rows(data.reader.layout, str(request.settings.train), "train")
     yield from overview.of_labels(given, data.reader.labels, "labels" in request.given)
     yield from overview.of_contradictions(data.parts["train"])
-    for name, rows in data.parts.items():
-        if name != "train":
-            yield from overview.of_leaks(data.parts["train"], rows, f"{name.replace('_', ' ')} rows", data.task)
+    for part in data.parts:
+        if part != "train":
+            yield from overview.of_held_out(part, data)
 
 
 def checked_lines(request: Request, data: Data) -> list[str]:

@@ -228,7 +228,9 @@ def run(chains: Sequence[PlannedChain], directory: Path, start: Start, run_confi
     shared = chain.Shared()
     study = Run(directory)
     # The runs that a recovered study has yet to begin make the same choices as those that it has finished.
-    job = {"kind": "study", "version": __version__, **jobs.earlier_choices(study, start)}
+    earlier = study.job() if start.resumes(study) else {}
+    choices = {block: earlier.get(block, {}) for block in ("settings", "overrides")}
+    job = {"kind": "study", "version": __version__, **choices}
     inputs = (path for planned in chains for path in planned.request.inputs)
     with locking.locked_for(directory, job, start.recover, start.force, inputs):
         for position, (planned, entry) in enumerate(zip(chains, entries, strict=True)):

@@ -99,10 +99,29 @@ def of_left_out(data: Data) -> Iterator[str]:
     return (f"Left out: {line}" for line in data.parts.left_out)
 
 
-def of_leaks(learnt: Sequence[Row], scored: Sequence[Row], called: str, task: Task) -> Iterator[str]:
-    """Warns of what the `scored` rows, which the user knows as `called`, share with the `learnt` ones."""
-    for what, count in leaks.shared(learnt, scored, task.kind == "verification").items():
-        yield f"{WARNING}{count:,} of {len(scored):,} {called} {what}, which flatters their scores."
+def of_overlap(
+    learnt: Sequence[Row], scored: Sequence[Row], called: str, task: Task, is_published: bool = False
+) -> Iterator[str]:
+    """Says what the `scored` rows, which the user knows as `called`, share with the `learnt` ones."""
+    counts = leaks.shared(learnt, scored, task.kind == "verification")
+    overlap = ", and ".join(f"{count:,} of {len(scored):,} {called} {what}" for what, count in counts.items())
+    if overlap and is_published:
+        yield f"{overlap}. A published set is scored whole, so that its figures can be compared with the papers'."
+    elif overlap:
+        yield f"{WARNING}{overlap}, so their score may not hold for rows that are wholly new."
+
+
+def of_held_out(part: str, data: Data) -> Iterator[str]:
+    """Says which rows of a held-out part are not scored, and what the others share with the training rows."""
+    parts = data.parts
+    called = f"{part.replace('_', ' ')} rows"
+    copies = list(parts.copies.get(part, {}).values())
+    if copies:
+        yield (
+            f"Not scored: {len(copies):,} of {len(copies) + len(parts[part]):,} {called} are copies or near copies of "
+            f"training rows, such as {copies[0].where}. They are still predicted."
+        )
+    yield from of_overlap(parts["train"], parts[part], called, data.task, part in parts.published)
 
 
 def keep(lines: Sequence[str], run: Run) -> None:

@@ -1,11 +1,13 @@
 """Scores beyond a run's own parts: on other domains, on seen and unseen targets, and with names swapped."""
 
 import itertools
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from allennlp_kd.corpora.sources import is_published
 from allennlp_kd.data.evidence import sentences_of
 from allennlp_kd.data.labels import FEVER, FNC, LabelSet
 from allennlp_kd.data.rows import Row
@@ -16,16 +18,18 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.model.scorer import gold_of
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.inputs.reading import Data
-from allennlp_kd.readers.pair_reader import PairReader
 from allennlp_kd.readers.selection import Parts
 from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.calibration import probabilities_at
 from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store.runs import Scores
 
+logger = logging.getLogger(__name__)
 
-def _other_rows(path: str, reader: PairReader, settings: Settings) -> tuple[list[Row], LabelSet]:
-    """Reads a file of `other_tests`, and gives the labels that it is scored in. FNC's four may stand for FEVER's."""
+
+def _other_rows(path: str, data: Data, settings: Settings) -> tuple[Parts, LabelSet]:
+    """Reads a file of `other_tests` as a test part, and gives its labels. FNC's four may stand for FEVER's."""
+    reader = data.reader
     labels = reader.labels
     given = reader.tables.rows(reader.layout, path, "test")
     try:
@@ -37,13 +41,19 @@ def _other_rows(path: str, reader: PairReader, settings: Settings) -> tuple[list
         rows = Parts().resolved(given, labels, path)
     if len({row.label for row in rows}) < 2:
         raise InputError(f"{path} has rows of only one label, on which no score means anything. Name another file.")
-    return sample(rows, settings.max_test_instances, settings.data_seed), labels
+    parts = Parts()
+    parts["test"] = sample(rows, settings.max_test_instances, settings.data_seed)
+    if not (is_published(path) and is_published(str(settings.train))):
+        parts.set_copies_aside("test", data.parts["train"], path)
+    return parts, labels
 
 
 def check(settings: Settings, data: Data) -> None:
     """Raises now what would otherwise stop a run once it has trained."""
     for path in (settings.other_tests or {}).values():
-        _other_rows(path, data.reader, settings)
+        parts, _ = _other_rows(path, data, settings)
+        if copies := parts.copies.get("test"):
+            logger.info("Not scored: %d rows of %s are copies or near copies of training rows.", len(copies), path)
     if settings.swap_names:
         Tagger(["oa_ner"], settings.tagger).check()
 
@@ -97,7 +107,8 @@ def further_scores(
     """Returns these scores by what their rows are. `logits` are the model's on the held-out parts."""
     by_name = {}
     for name, path in (settings.other_tests or {}).items():
-        by_name[name] = _on_other_domain(classifier, data.task, *_other_rows(path, data.reader, settings))
+        parts, labels = _other_rows(path, data, settings)
+        by_name[name] = _on_other_domain(classifier, data.task, parts["test"], labels)
     if data.uses_target:
         for part, part_logits in logits.items():
             for kind, chosen in _seen_and_unseen(data.parts["train"], data.parts[part]):

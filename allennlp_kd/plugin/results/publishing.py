@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Optional, Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -129,14 +129,14 @@ def score_other_parts(classifier: Classifier, parts: Mapping[str, Sequence[Row]]
     return logits
 
 
-def write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], logits: np.ndarray) -> None:
-    """Writes a line for each row, with its texts as they were read, its label for each head and its raw logits."""
+def _prediction_lines(classifier: Classifier, rows: Sequence[Row], logits: np.ndarray) -> list[dict[str, Any]]:
+    """Returns a line for each row, with its texts as they were read, its label for each head and its raw logits."""
     first, second = classifier.reader.layout.names
     units = unit_numbers([split_key(row) for row in rows], len(rows)).tolist()
     dataset = classifier.dataset(rows)
     by_head = [dataset.of_head(head) for head in dataset.codebook.heads]
     labels = [{at: row.label for at, row in zip(own.positions, own.rows, strict=True)} for own in by_head]
-    lines = (
+    return [
         {
             "id": row.where if row.id is None else row.id,
             first: row.first,
@@ -149,7 +149,23 @@ def write_predictions(path: Path, classifier: Classifier, rows: Sequence[Row], l
         | ({SAMPLE_PROBABILITY: row.chance} if row.chance else {})
         | ({"missing_from_evidence": missing_from_evidence(row)} if first == "claim" else {})
         for position, (row, row_logits, unit) in enumerate(zip(rows, logits.tolist(), units, strict=True))
-    )
+    ]
+
+
+def write_predictions(
+    path: Path,
+    classifier: Classifier,
+    rows: Sequence[Row],
+    logits: np.ndarray,
+    copies: Optional[Mapping[int, Row]] = None,
+) -> None:
+    """Writes the rows' `logits`. Any `copies` of training rows are predicted now, and put back at their positions."""
+    lines = _prediction_lines(classifier, rows, logits)
+    if copies:
+        unscored = list(copies.values())
+        unscored_lines = _prediction_lines(classifier, unscored, classifier.logits(unscored))
+        for position, line in zip(copies, unscored_lines, strict=True):
+            lines.insert(position, line | {"unit": None, "scored": False})
     storage.write_lines(path, lines)
 
 
@@ -172,7 +188,7 @@ def write_run(
     parts = {part: data.dataset(part) for part in data.parts}
     further = further_scores(settings, data, classifier, logits)
     for part, part_logits in logits.items():
-        write_predictions(run.predictions_file(part), classifier, parts[part], part_logits)
+        write_predictions(run.predictions_file(part), classifier, parts[part], part_logits, data.parts.copies.get(part))
     classifier.save(run.archive, data.parts["validation"] or data.examples)
 
     card = classifier.card

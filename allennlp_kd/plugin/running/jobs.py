@@ -14,7 +14,6 @@ from allennlp_kd.plugin.archives import archive
 from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.settings import DECLARED, DEFAULTS, RESUMED
 from allennlp_kd.store import locking
-from allennlp_kd.store.migrations import ADDED_OVERRIDES, are_upgraded_from
 from allennlp_kd.store.runs import Run
 
 
@@ -51,28 +50,27 @@ class Start:
         return not (self.resumes(run) or self.label)
 
 
-def earlier_choices(run: Run, start: Start) -> dict[str, dict[str, Any]]:
-    """Returns the `settings` and `overrides` that were chosen for the run's job, and not by the user."""
-    job = run.job() if start.resumes(run) else {}
-    settings = {name: value for name, value in job.get("settings", {}).items() if name in RESUMED}
-    overrides = {key: value for key, value in job.get("overrides", {}).items() if key in ADDED_OVERRIDES}
-    return {"settings": settings, "overrides": overrides}
-
-
 def resume(request: Request, run: Run, start: Start) -> Request:
-    """Returns the request as the run's job began it, if that is being recovered."""
+    """Returns the request as the run's job began it, if that is being recovered.
+
+    The job gives each choice that the user has left to us, and each value that its upgrade has changed.
+    """
+    if not start.resumes(run):
+        return request
+    job = run.job()
 
     def is_left_to_us(name: str) -> bool:
         return name not in request.given and getattr(request.settings, name) in (None, getattr(DEFAULTS, name))
 
-    earlier = earlier_choices(run, start)
-    if earlier["overrides"]:
-        request = replace(request, overrides=request.overrides | earlier["overrides"])
-    settings = {name: value for name, value in earlier["settings"].items() if is_left_to_us(name)}
-    members = earlier["settings"].get("members")
-    if members and are_upgraded_from(members, request.settings.members):
-        settings["members"] = members
-    return request.vary(**settings)
+    def upgraded(block: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        before = job["before_upgrade"][block]
+        return {name: job[block][name] for name in before if values.get(name) == before[name]}
+
+    choices = {
+        name: value for name, value in job.get("settings", {}).items() if name in RESUMED and is_left_to_us(name)
+    }
+    request = replace(request, overrides=request.overrides | upgraded("overrides", request.overrides))
+    return request.vary(**choices | upgraded("settings", vars(request.settings)))
 
 
 def digest(text: str) -> str:

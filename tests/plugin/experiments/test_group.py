@@ -81,7 +81,9 @@ def test_balance_draws_evenly_for_training_rows_only(group, tmp_path):
 def test_hearsay_teaches_labels_that_the_file_lacks(group, tmp_path):
     rows = [row | {"evidence_source": "random"} for row in read_lines(group.settings["train"])]
     file = write_lines(tmp_path / "rows.jsonl", [row for row in rows if row["label"] != "refutes"])
-    job = group.but(train=file, validation=file, test=None, labels=list(FNC))
+    others = [row for row in read_lines(group.settings["validation"]) if row["label"] != "refutes"]
+    held = [row | {"evidence_source": "random"} for row in others]
+    job = group.but(train=file, validation=write_lines(tmp_path / "held.jsonl", held), test=None, labels=list(FNC))
     assert "no training row labelled 'disagree' or 'discuss'" in job.failure(tmp_path / "plain")
     run = job.but(hearsay=1).train(tmp_path / "run")
     assert all(read_card(run).training_rows[label] for label in FNC)
