@@ -7,7 +7,9 @@ import scipy
 from sklearn.linear_model import Ridge
 
 from allennlp_kd.data.rows import Row
+from allennlp_kd.fitting.components.pool import Pool
 from allennlp_kd.fitting.estimates import StandIns
+from allennlp_kd.fitting.unlabelled import for_first_student
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.configs.request import Request, reads_claims
 from allennlp_kd.plugin.inputs.reading import Data
@@ -50,29 +52,24 @@ def _blend_weight(encoder: np.ndarray, linear: np.ndarray, teacher: np.ndarray) 
 
 
 def with_coverage(
-    encoder: Classifier,
-    settings: Settings,
-    data: Data,
-    taught: Sequence[Row],
-    reserved: Sequence[Row],
-    committee_run: Run,
+    encoder: Classifier, settings: Settings, data: Data, pool: Pool, committee_run: Run, is_small: bool
 ) -> Classifier:
-    """Returns a trained student in a blend with counts that learn from the committee on the same rows.
+    """Returns a trained student in a blend with counts that learn from the rows that the committee has labelled.
 
-    The `reserved` rows set the weight. If the counts add too little there, or the committee has no member for them, the
+    The reserved rows set the weight. If the counts add too little there, or the committee has no member for them, the
     student is returned alone.
     """
     if "coverage" not in map(type_of, settings.members or ()):
         return encoder
     with np.load(committee_run.answers_file) as answers:
-        linear = _distilled(encoder, [*data.parts["train"], *taught], answers["train"])
-    logits = encoder.logits(reserved)
-    stand_ins = StandIns(committee_run, settings, data, reserved, logits, is_small=False)
+        linear = _distilled(encoder, [*data.parts["train"], *for_first_student(settings, pool)], answers["train"])
+    logits = encoder.logits(pool.reserved)
+    stand_ins = StandIns(committee_run, settings, data, pool.reserved, logits, is_small)
     stand_ins.calibrate_and_estimate(encoder, logits)
     committee = stand_ins.committee
     weight = _blend_weight(
         encoder.probabilities(logits),
-        committee.probabilities(linear.logits(reserved)),
+        committee.probabilities(linear.logits(pool.reserved)),
         committee.probabilities(stand_ins.committee_logits),
     )
     if weight < LEAST_WEIGHT:

@@ -135,17 +135,15 @@ def _train(
     config = request.knowing(taught_rows=len(taught)).config
     # The student validates on rows that it also learns from.
     model, metrics = train_model(with_progress(config, label, shows_score=False), run, request)
-    student = publishing.student_alone(config, settings, data, model, "student")
-    heads.spell_as_written(student.card, data)
-    student = in_int8(student, settings, pool.reserved)
-    if is_small:
-        rows = [*data.parts["train"], *taught]
-        student = small_student.with_ngrams(student, rows, teacher_run)
+    encoder = publishing.student_alone(config, settings, data, model, "student")
+    heads.spell_as_written(encoder.card, data)
+    encoder = in_int8(encoder, settings, pool.reserved)
 
     # An earlier release may have taught the first student, and kept no answers.
     ask_committee(committee_run, None, settings, data, pool)
-    if not is_small:
-        student = claims.with_coverage(student, settings, data, taught, pool.reserved, committee_run)
+    student = claims.with_coverage(encoder, settings, data, pool, committee_run, is_small)
+    if is_small and student is encoder:
+        student = small_student.with_ngrams(encoder, [*data.parts["train"], *taught], teacher_run)
     started = time.perf_counter()
     logits = student.logits(pool.reserved)
     rows_per_second = len(logits) / (time.perf_counter() - started)

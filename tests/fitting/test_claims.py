@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from allennlp_kd import api
+from allennlp_kd.fitting import small_student
 from tests import world
 from tests.world import CLAIMS, FAST, OPINIONS, probabilities, read_json, sets, without_labels, write_csv, write_lines
 
@@ -40,15 +41,18 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("small_recipes")
-def test_the_counts_reach_committee_student_export_and_report(entailer):
+def test_the_counts_reach_committee_students_export_and_report(entailer, monkeypatch):
+    for name, value in (("FEWEST_ROWS", 100), ("VISITS", 1), ("LAYERS", 1)):
+        monkeypatch.setattr(small_student, name, value)
     more = write_lines(Path("more.jsonl"), without_labels(ROWS[60:220]))
     test = write_lines(Path("test.jsonl"), [*NEW[2:], NEW[1] | {"label": "supports"}])
-    settings = sets(encoder=entailer, keep="student", **FAST)
+    settings = sets(encoder=entailer, small_encoder=entailer, max_committee_rows=80, keep="student", **FAST)
     world.run("kd-fit", "claims.jsonl", "--unlabelled", more, "--test", test, "--effort=quick", "-s", "run", *settings)
-    world.run("kd-export", "run", "onnx", "--format", "onnx", "--precision", "fp32", "--with-committee")
+    for name in ("gen0", "gen1", "gen2"):
+        world.run("kd-export", f"run/{name}", name, "--format", "onnx", "--precision", "fp32")
     towns = [row["claim"].split()[-1].rstrip(".") for row in NEW]
-    for archive, folder in (("run", "onnx"), ("run/gen0", "onnx/committee")):
-        predictions, exported = (api.load(model).predict(NEW) for model in (archive, folder))
+    for name in ("gen0", "gen1", "gen2"):
+        predictions, exported = (api.load(model).predict(NEW) for model in (f"run/{name}", name))
         assert probabilities(exported) == pytest.approx(probabilities(predictions), abs=1e-4)
         for row, town, *both in zip(NEW, towns, predictions, exported, strict=True):
             for prediction in both:
