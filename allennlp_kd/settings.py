@@ -45,9 +45,13 @@ class Job(NamedTuple):
     """Whether some student has a teacher."""
 
     @property
+    def committee(self) -> bool:
+        return self.settings.committee
+
+    @property
     def neural(self) -> bool:
         """Whether a neural student is trained."""
-        return self.neural_student and (self.taught or not self.settings.committee)
+        return self.neural_student and (self.taught or not self.committee)
 
 
 class Scope(NamedTuple):
@@ -74,9 +78,7 @@ ALL = Scope("every run", lambda job: True)
 SPLIT = Scope(
     "runs that split rows",
     lambda job: (
-        job.settings.committee
-        or {job.settings.validation, job.settings.test} & {"split"}
-        or not job.settings.validation
+        job.committee or {job.settings.validation, job.settings.test} & {"split"} or not job.settings.validation
     ),
 )
 STANCE = Scope("stance", lambda job: not job.claims, in_configs=True)
@@ -86,11 +88,11 @@ NEAREST = Scope(
 )
 # A script may well give one encoder and its rates to every student that it compares.
 NEURAL = Scope("neural students", lambda job: job.neural, only_warns=True)
-ENCODERS = Scope("neural students and members", lambda job: job.neural or job.settings.committee, only_warns=True)
-COMMITTEE = Scope("a committee", lambda job: job.settings.committee, in_configs=True)
-NO_COMMITTEE = Scope("runs without a committee", lambda job: not job.settings.committee, in_configs=True)
+ENCODERS = Scope("neural students and members", lambda job: job.neural or job.committee, only_warns=True)
+COMMITTEE = Scope("a committee", lambda job: job.committee, in_configs=True)
+NO_COMMITTEE = Scope("runs without a committee", lambda job: not job.committee, in_configs=True)
 CHOOSING = Scope(
-    "neural students that no committee teaches", lambda job: job.neural and not job.settings.committee, only_warns=True
+    "neural students that no committee teaches", lambda job: job.neural and not job.committee, only_warns=True
 )
 ENTAILMENT = Scope("an entailment model, outside claims", lambda job: not job.claims and _may_entail(job.settings))
 ALONE = Scope("a neural student outside a group", lambda job: job.neural and (job.taught or not job.group), True)
@@ -99,11 +101,11 @@ FIGER = Scope("the FIGER views", lambda job: any(view.startswith("figer") for vi
 GROUP = Scope("Group Learning", lambda job: job.group)
 LEARNERS = Scope(
     "a committee, a student with a teacher, or a group",
-    lambda job: job.taught or job.settings.committee or (job.group and len(job.settings.views or ()) > 1),
+    lambda job: job.taught or job.committee or (job.group and len(job.settings.views or ()) > 1),
     in_configs=True,
 )
-UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled or job.settings.committee)
-DRAWN = Scope("unlabelled rows without a committee", lambda job: job.settings.unlabelled and not job.settings.committee)
+UNLABELLED = Scope("runs with unlabelled rows", lambda job: job.settings.unlabelled or job.committee)
+DRAWN = Scope("unlabelled rows without a committee", lambda job: job.settings.unlabelled and not job.committee)
 METHOD = Scope(
     "a student with a teacher, and lsr",
     lambda job: job.taught or job.chain or type_of(job.settings.method) not in ("ckd", "kd1", "kdt", "akd"),
@@ -111,7 +113,7 @@ METHOD = Scope(
 TAUGHT = Scope("a student with a teacher", lambda job: job.taught or job.chain)
 KDT = Scope("method=kdt", lambda job: type_of(job.settings.method) == "kdt")
 CHAIN = Scope("a chain", lambda job: job.chain)
-ENSEMBLE = Scope("a chain without a committee", lambda job: job.chain and not job.settings.committee)
+ENSEMBLE = Scope("a chain without a committee", lambda job: job.chain and not job.committee)
 FIRST = Scope("a fine-tuned generation 0", lambda job: ENSEMBLE.holds(job) and not job.settings.teacher)
 
 

@@ -41,7 +41,7 @@ def _fit_command(args: argparse.Namespace, table: AskedRows) -> list[str]:
     return [*command, "-s", str(directory)] if directory else command
 
 
-class Ask(base.Command, name="kd-ask"):
+class AskCommand(base.Command, name="kd-ask"):
     """Put a codebook's questions to your own language model, whose answers kd-fit then learns from."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from allennlp_kd.plugin.archives.calibrate import recalibrate
 from allennlp_kd.predict.console import show_records
 
 
-class Calibrate(base.Command, name="kd-calibrate"):
+class CalibrateCommand(base.Command, name="kd-calibrate"):
     """Fit a model's temperature, and its threshold for abstaining, to labelled rows of your own domain."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from allennlp_kd.corpora.catalog import DATA_SETS
 from allennlp_kd.corpora.sources import fetch
 
 
-class Data(base.Command, name="kd-data"):
+class DataCommand(base.Command, name="kd-data"):
     """Fetch and prepare one of the papers' data sets."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

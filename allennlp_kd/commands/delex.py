@@ -16,7 +16,7 @@ from allennlp_kd.readers.delexicalized_indexer import SEPARATOR, DelexicalizedIn
 from allennlp_kd.readers.pair_reader import PairReader
 
 
-class Delex(base.Command, name="kd-delex"):
+class DelexCommand(base.Command, name="kd-delex"):
     """Show what a student reads: claims and evidence in, masked JSON lines out."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

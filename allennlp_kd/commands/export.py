@@ -7,7 +7,7 @@ from allennlp_kd.commands import base
 from allennlp_kd.errors import InputError
 
 
-class Export(base.Command, name="kd-export"):
+class ExportCommand(base.Command, name="kd-export"):
     """Write an archive as a Hugging Face model folder, or as an ONNX folder that kd-run runs without torch."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

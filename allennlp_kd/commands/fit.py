@@ -15,7 +15,7 @@ FLAGS = ("train", "unlabelled", "codebook", "test", "effort")
 SHOWN_SETTINGS = ("columns", "labels", "label_names", "coders", "split_by", "hypothesis", "keep", "wanted_accuracy")
 
 
-class Fit(base.Command, name="kd-fit"):
+class FitCommand(base.Command, name="kd-fit"):
     """Turn a few hundred labelled rows, and any number without labels, into a small calibrated classifier."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

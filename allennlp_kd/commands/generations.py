@@ -8,7 +8,7 @@ from allennlp_kd.dispatch import run_config
 from allennlp_kd.store.runs import Run
 
 
-class Generations(base.Command, name="kd-generations"):
+class GenerationsCommand(base.Command, name="kd-generations"):
     """Train a teacher and a chain of students, and keep the best on validation data."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

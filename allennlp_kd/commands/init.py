@@ -10,7 +10,7 @@ from allennlp_kd.plugin.configs.jsonnet import shipped
 from allennlp_kd.store import storage
 
 
-class Init(base.Command, name="kd-init"):
+class InitCommand(base.Command, name="kd-init"):
     """Copy the configs and the examples into a directory. Files that are there already stay as they are."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -13,7 +13,7 @@ def _load_archive(path: str, device: str, precision: str) -> TrainedModel:
     return Classifier.load(path, device, precision)
 
 
-class BulkPredict(base.Command, name="kd-predict"):
+class PredictCommand(base.Command, name="kd-predict"):
     """Give a table back with each row's label and probabilities added."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

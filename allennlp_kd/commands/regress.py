@@ -14,7 +14,7 @@ from allennlp_kd.statistics.families import FAMILIES
 from allennlp_kd.tables.writing import check_output, write_table
 
 
-class Regress(base.Command, name="kd-regress"):
+class RegressCommand(base.Command, name="kd-regress"):
     """Fit a regression with a predicted label, corrected for the model's errors by the labelled rows."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,7 @@ def write_and_show(directories: Sequence[Path], output: Path) -> None:
     print(f"Report: {output}")
 
 
-class Report(base.Command, name="kd-report"):
+class ReportCommand(base.Command, name="kd-report"):
     """Write one HTML page about runs, chains or studies, and its tables and figures as files."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ TO_DO = {
 }
 
 
-class Review(base.Command, name="kd-review"):
+class ReviewCommand(base.Command, name="kd-review"):
     """Write a workbook of the rows to check, the disagreements to settle, and the rows to label next."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

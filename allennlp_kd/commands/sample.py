@@ -40,7 +40,7 @@ def _coders_pattern(output: Path) -> str:
     return pattern
 
 
-class Sample(base.Command, name="kd-sample"):
+class SampleCommand(base.Command, name="kd-sample"):
     """Draw the rows of a corpus that people are to label, as a sheet that is ready to code."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

@@ -71,7 +71,7 @@ def _compare(differences: list[Record], pair: Sequence[str], output: Optional[Pa
         print(f"Wrote {len(differences):,} differences to {output}")
 
 
-class Shares(base.Command, name="kd-shares"):
+class SharesCommand(base.Command, name="kd-shares"):
     """Estimate each label's share of a corpus, by group and over time, with 95 percent intervals."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

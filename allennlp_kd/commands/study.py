@@ -11,7 +11,7 @@ from allennlp_kd.plugin.experiments import study
 from allennlp_kd.store.runs import Run
 
 
-class Study(base.Command, name="kd-study"):
+class StudyCommand(base.Command, name="kd-study"):
     """Run methods by data sets by seeds, and write one report."""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:

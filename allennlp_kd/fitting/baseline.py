@@ -9,9 +9,9 @@ from allennlp_kd.committee.member import CrossValidation, NgramMember
 from allennlp_kd.data.evidence import with_evidence
 from allennlp_kd.data.rows import Row
 from allennlp_kd.fitting.heads import calibrated_copies, fit_mixes
+from allennlp_kd.model.head_results import card_of
 from allennlp_kd.model.heads import overall_scores, scores_by_head
 from allennlp_kd.plugin.inputs.reading import Data
-from allennlp_kd.plugin.results.heads import card_of
 from allennlp_kd.store import runs, storage
 from allennlp_kd.store.runs import Run
 

@@ -32,8 +32,7 @@ def rival_of(data: DataSet, method: Method) -> tuple[str, dict[int, FinishedRun]
         return {replicate.settings.seed: replicate.generations[0] for replicate in rival.replicates}
 
     def is_plain(replicate: Replicate) -> bool:
-        kind = names.method_name(replicate.settings, has_students=False)
-        return 0 in replicate.generations and kind in (names.PLAIN, names.LEXICAL)
+        return 0 in replicate.generations and replicate.first_kind in (names.PLAIN, names.LEXICAL)
 
     def differences(other: Method) -> tuple[bool, bool]:
         theirs = other.first.settings
@@ -45,7 +44,7 @@ def rival_of(data: DataSet, method: Method) -> tuple[str, dict[int, FinishedRun]
         rival = min(others, key=differences)
         name = "the lexical baseline" if rival.first.settings.views else "plain fine-tuning"
         return name, first_generations(rival)
-    is_chain = 0 in first.generations and len(first.generations) > 1 and not first.settings.committee
+    is_chain = 0 in first.generations and len(first.generations) > 1 and not first.has_committee
     return ("generation 0", first_generations(method)) if is_chain else ("", {})
 
 

@@ -21,10 +21,9 @@ LEXICAL = "Lexical"
 
 
 def method_name(settings: Settings, has_students: bool) -> str:
+    """Names one of the papers' methods or baselines."""
     student = type_of(settings.student)
     method = type_of(settings.method)
-    if settings.committee:
-        return "Student of a committee" if has_students else "Committee"
     names = [] if student == "transformer_pair" else [STUDENTS.get(student, student)]
     views = settings.views
     if views:

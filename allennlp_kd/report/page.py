@@ -81,10 +81,9 @@ def _of_fit(data: DataSet, featured: int) -> Iterator[Chapter]:
 
 
 def _chapters(data: DataSet) -> Iterator[Chapter]:
-    if not data.methods[0].first.kept.result.validation:
-        yield from _of_fit(data, 0)
-    elif data.featured.first.settings.committee:
-        yield from _of_fit(data, data.methods.index(data.featured))
+    first = data.methods[0].first
+    if first.has_committee:
+        yield from _of_fit(data, data.methods.index(data.featured) if first.kept.result.validation else 0)
     else:
         yield _of_experiments(data)
 

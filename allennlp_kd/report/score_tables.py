@@ -10,7 +10,6 @@ from allennlp_kd.corpora.names import data_name
 from allennlp_kd.report import names, papers
 from allennlp_kd.report.comparisons import Comparison, p_value
 from allennlp_kd.report.formats import ReportTable
-from allennlp_kd.report.labels import MOST_IN_A_MATRIX, without_scores
 from allennlp_kd.report.predictions import HeldOutPredictions
 from allennlp_kd.report.stored_runs import DataSet, Method
 from allennlp_kd.statistics.classification import confusion
@@ -38,13 +37,12 @@ def trivial_scores(data: DataSet, part: str) -> dict[str, float]:
     return data.task.label_scores(rows.gold, constant, [record.get("target") for record in rows.records])
 
 
-def scores(data: DataSet, part: str) -> ReportTable:
+def scores(data: DataSet, part: str, first_name: str, remarks: Sequence[str], by_label: bool = True) -> ReportTable:
+    """Returns each method's scores. Generation 0 is called `first_name`, and the `remarks` join the note."""
     known = data.methods[0].first.kept.result.scores[part]
     stance = data.task.kind == "stance"
     metrics = ["f_micro", "f_macro", "accuracy"] if stance else ["accuracy", "macro_f1", "fnc_score"]
-    # A committee's report has a table with a row for each label, where columns won't do.
-    unknown = without_scores(data.featured.first.kept.result.training_rows)
-    if not data.featured.first.settings.committee or (len(data.task.labels) <= MOST_IN_A_MATRIX and not unknown):
+    if by_label:
         metrics += [f"f1_{label}" for label in data.task.labels]
     metrics = [name for name in (*metrics, "ece", "ece_raw") if name in known]
 
@@ -66,11 +64,8 @@ def scores(data: DataSet, part: str) -> ReportTable:
     shown: list[list[str]] = []
     for method in data.methods:
         replicate = method.first
-        is_own_committee = replicate.settings.committee and not replicate.best
-        if len(replicate.generations) > 1 and 0 in replicate.generations and not is_own_committee:
-            kind = names.method_name(replicate.settings, has_students=False)
-            name = "Committee" if replicate.settings.committee else "Generation 0"
-            first = trained(f"{name} of {method.name}" if shown else name, kind, method, 0)
+        if replicate.generations.get(0, replicate.reported) is not replicate.reported:
+            first = trained(f"{first_name} of {method.name}" if shown else first_name, replicate.first_kind, method, 0)
             if first[1:] not in shown:
                 shown.append(first[1:])
                 rows.append(first)
@@ -80,14 +75,9 @@ def scores(data: DataSet, part: str) -> ReportTable:
     if stance:
         note += "f_macro is the same for each target, averaged over targets. "
     note += "ece is the mean gap between confidence and accuracy, and ece_raw that before calibration; lower is better."
-    if part == "validation" and data.featured.first.settings.committee:
-        note += " A committee's scores are out of fold, and its student's are estimated from them."
-    elif part.endswith("validation"):
-        note += " Validation rows chose and calibrated the models, so these scores are optimistic."
+    note = " ".join([note, *remarks])
     if any(replicate.reported is not replicate.kept for method in data.methods for replicate in method.replicates):
         note += " Where no student beat generation 0, which was then kept, a method's row has its best student."
-    if stance and not data.linear and not data.featured.first.settings.committee:
-        note += " kd-generations adds the n-gram baseline, which often matches small encoders."
     if any(row[-1] != "-" for row in rows):
         note += " The paper's figures come from the encoder in brackets, trained on all rows."
         note += (

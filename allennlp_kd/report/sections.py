@@ -72,12 +72,29 @@ def _mistakes(data: DataSet, replicate: Replicate, model: str) -> Section:
     return Section("Mistakes", tables, [figures.coverage(rows.scored)], model)
 
 
-def _score_tables(data: DataSet, comparisons: Sequence[Comparison]) -> list[ReportTable]:
-    return [
-        *(score_tables.scores(data, part) for part in data.shown_parts),
-        score_tables.significance(data, comparisons),
-        score_tables.by_target(data),
-    ]
+def _remarks_on_experiments(data: DataSet, part: str) -> Iterator[str]:
+    if part.endswith("validation"):
+        yield "Validation rows chose and calibrated the models, so these scores are optimistic."
+    if data.task.kind == "stance" and not data.linear:
+        yield "kd-generations adds the n-gram baseline, which often matches small encoders."
+
+
+def _scores_of_experiments(data: DataSet, comparisons: Sequence[Comparison]) -> Iterator[ReportTable]:
+    for part in data.shown_parts:
+        yield score_tables.scores(data, part, "Generation 0", list(_remarks_on_experiments(data, part)))
+    yield from (score_tables.significance(data, comparisons), score_tables.by_target(data))
+    yield from (score_tables.further(data), score_tables.cost(data))
+
+
+def _scores_of_fit(data: DataSet, replicate: Replicate, comparisons: Sequence[Comparison]) -> Iterator[ReportTable]:
+    # Where columns won't do, the last table has a row for each label.
+    unknown = labels.without_scores(replicate.kept.result.training_rows)
+    by_label = len(data.task.labels) <= labels.MOST_IN_A_MATRIX and not unknown
+    out_of_fold = "A committee's scores are out of fold, and its student's are estimated from them."
+    for part in data.shown_parts:
+        yield score_tables.scores(data, part, "Committee", [out_of_fold] if part == "validation" else [], by_label)
+    yield from (score_tables.significance(data, comparisons), score_tables.by_target(data))
+    yield labels.each_label(data, replicate)
 
 
 def of_experiments(data: DataSet, comparisons: Sequence[Comparison]) -> list[Section]:
@@ -89,7 +106,7 @@ def of_experiments(data: DataSet, comparisons: Sequence[Comparison]) -> list[Sec
     parts = dict.fromkeys(("validation", data.shown_parts[-1]))
     return [
         Section("Rows", lines=replicate.overview),
-        Section("Scores", [*_score_tables(data, comparisons), score_tables.further(data), score_tables.cost(data)]),
+        Section("Scores", list(_scores_of_experiments(data, comparisons))),
         Section(
             "Generations", [score_tables.generations(data)], [figures.over_generations(data, part) for part in parts]
         ),
@@ -141,7 +158,7 @@ def of_question(data: DataSet, replicate: Replicate, comparisons: Sequence[Compa
         ),
         answers,
         Section("The committee", [committee.members(data, replicate), committee.coders(replicate)]),
-        Section("Scores in detail", [*_score_tables(data, comparisons), labels.each_label(data, replicate)]),
+        Section("Scores in detail", list(_scores_of_fit(data, replicate, comparisons))),
         _reliability(data, replicate),
         _mistakes(data, replicate, f"{_scored_model(replicate, data.shown_parts[-1])}."),
     ]

@@ -141,9 +141,14 @@ class Replicate:
         file = self.stored.overview_file
         return storage.read_json(file)["lines"] if file.is_file() else []
 
+    @property
+    def has_committee(self) -> bool:
+        """Whether generation 0 is a committee, and not one of the papers' models."""
+        return self.settings.committee
+
     def scored_on(self, part: str) -> FinishedRun:
         """Returns the kept run, unless that is a committee's student, which has no validation rows of its own."""
-        return self.generations[0] if self.settings.committee and part == "validation" else self.kept
+        return self.generations[0] if self.has_committee and part == "validation" else self.kept
 
     @property
     def kept(self) -> FinishedRun:
@@ -153,15 +158,21 @@ class Replicate:
     def reported(self) -> FinishedRun:
         """The run that stands for the method. In a paper's chain that is a student, even if none was kept."""
         students = [run for generation, run in self.generations.items() if generation]
-        if self.best or self.settings.committee or not students:
+        if self.best or self.has_committee or not students:
             return self.kept
         return max(students, key=lambda run: run.result.validation.get(run.result.task.headline, 0))
 
     @property
     def kind(self) -> str:
         """The method's usual name, under which a paper's figure is looked up."""
-        last = self.best if self.settings.committee else max(self.generations)
-        return method_name(self.settings, has_students=last > 0)
+        if self.has_committee:
+            return "Student of a committee" if self.best else self.first_kind
+        return method_name(self.settings, has_students=max(self.generations) > 0)
+
+    @property
+    def first_kind(self) -> str:
+        """The usual name of generation 0 as a method of its own."""
+        return "Committee" if self.has_committee else method_name(self.settings, has_students=False)
 
 
 @dataclass(frozen=True)

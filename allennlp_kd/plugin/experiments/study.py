@@ -45,7 +45,7 @@ class Entry(msgspec.Struct):
     generations: Optional[Whole] = None
 
 
-class Study(msgspec.Struct):
+class StudyFile(msgspec.Struct):
     configs: Annotated[list[Any], msgspec.Meta(min_length=1)]
     settings: dict[str, Any] = {}
     vary: Varied = {}
@@ -105,13 +105,13 @@ def _for_config(values: Mapping[str, Any], is_group: bool) -> dict[str, Any]:
     }
 
 
-def _generations(entry: Entry, study: Study, default: int) -> int:
+def _generations(entry: Entry, study: StudyFile, default: int) -> int:
     return next((given for given in (entry.generations, study.generations) if given is not None), default)
 
 
 def _chains_of(
     entry: Entry,
-    study: Study,
+    study: StudyFile,
     source: Path,
     changes: Mapping[str, Any],
     packages: Iterable[str],
@@ -151,7 +151,7 @@ def read(
         changes["seeds"] = [changes.pop("seed")]
     of_study = {name: changes.pop(name) for name in ("seeds", "generations") if name in changes}
     evaluated = configs.evaluate(source, "if std.isObject(file) then file + given else file", opened, given=of_study)
-    study = _checked(evaluated, Study, source)
+    study = _checked(evaluated, StudyFile, source)
     chains: dict[Path, PlannedChain] = {}
     tables = Tables()
     for given in study.configs:

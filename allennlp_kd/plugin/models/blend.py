@@ -18,7 +18,7 @@ class Blend(Student):
     """
     Its logits are the logarithm of the weighted mean of two parts' probabilities, each at its own temperature.
 
-    The `blend` setting makes one from a trained student, and `kd-fit`'s small student is one.
+    The `blend` setting makes one from a trained student.
 
     Registered as a `Model` with name "blend".
 

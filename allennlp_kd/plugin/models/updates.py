@@ -1,4 +1,4 @@
-"""The one training step, which the trainer and the committee's fine-tuned members both take."""
+"""The one training step, for the trainer and for any other loop that fine-tunes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Optional, TypeVar

@@ -16,6 +16,7 @@ from allennlp_kd.data.leaks import bare
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import split_key
 from allennlp_kd.model.card import Card, Recipe
+from allennlp_kd.model.head_results import card_of, question_results
 from allennlp_kd.plugin.archives.calibrate import least_coverage
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.configs.request import params
@@ -24,7 +25,6 @@ from allennlp_kd.plugin.models.baselines.coverage import CoverageLinear
 from allennlp_kd.plugin.models.baselines.linear import Linear
 from allennlp_kd.plugin.models.blend import Blend
 from allennlp_kd.plugin.models.calibrated import CalibratedModel
-from allennlp_kd.plugin.results import heads
 from allennlp_kd.plugin.results.extra_evaluations import further_scores
 from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.scores import spelt_alike
@@ -68,7 +68,7 @@ def archived_config(
 def card_for(settings: Settings, data: Data) -> Card:
     """Returns the card of a model that has yet to be calibrated and scored."""
     train = data.dataset("train")
-    cards = [heads.card_of(head, train, data.task) for head in train.codebook.heads]
+    cards = [card_of(head, train, data.task) for head in train.codebook.heads]
     learns_unlabelled = settings.unlabelled and (settings.teachers or settings.is_group)
     targets = spelt_alike([row.target for row in data.examples])
     pairs = {(target, bare(row.first)) for target, row in zip(targets, data.examples, strict=True) if target}
@@ -224,5 +224,5 @@ def write_run(
         abstention=least_coverage(card),
         encoder_scores=card.encoder_scores,
         further=further,
-        questions=heads.question_results(card, parts, logits, data.reader.labels, whole_targets),
+        questions=question_results(card, parts, logits, data.reader.labels, whole_targets),
     )

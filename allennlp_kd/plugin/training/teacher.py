@@ -22,7 +22,7 @@ def load_teacher(name: str, scorers: Mapping[str, Scorer], device: str = "cpu", 
 
 
 def logits_out_of_fold(teacher: Scorer, rows: Sequence[Row]) -> np.ndarray:
-    """Scores the rows. A committee answers for its own training rows out of fold, as it knows their labels by heart."""
+    """Scores the rows. A cross-validated teacher gives its out-of-fold logits for the rows that it has learnt."""
     logits: list[Any] = [None] * len(rows)
     if isinstance(teacher, TrainedModel):
         logits = [teacher.out_of_fold(row) for row in rows]

@@ -1,4 +1,4 @@
-"""The n-gram baseline, and the logistic regression that frozen members share with it."""
+"""The n-gram baseline, and its logistic regression."""
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -66,7 +66,7 @@ def _fit_logistic(features: Any, shares: np.ndarray, strength: float) -> Coeffic
         counts = strength * shares[rows, gold] * len(shares) / (len(present) * totals[gold])
         solver = "lbfgs" if len(present) <= MANY_LABELS else "newton-cg"
         with warnings.catch_warnings():
-            # A large codebook may have only a row or two for each label.
+            # Of many labels, each may have only a row or two.
             warnings.filterwarnings("ignore", "The number of unique classes is greater")
             fitted = LogisticRegression(solver=solver, max_iter=1000).fit(features[rows], gold, counts)
         # With two labels, scikit-learn gives only the second one's logit.
