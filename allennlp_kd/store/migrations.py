@@ -1,6 +1,6 @@
 """Upgrades what earlier releases stored, as it is read, so that no other code has to ask for a version.
 
-Each function takes a parsed JSON object and returns one in the newest format, leaving its argument as it is. A format
+Each function takes what was stored and returns it in the newest format, leaving its argument as it is. A format
 that is newer than ours has been refused before, and a damaged object raises `ValueError`.
 """
 
@@ -15,8 +15,8 @@ import numpy as np
 from allennlp_kd.statistics.class_mix import reflected_priors
 
 JOB_FORMAT = 4
-CARD_FORMAT = 3
-EXPORT_FORMAT = 4
+CARD_FORMAT = 4
+EXPORT_FORMAT = 5
 PARTS_FORMAT = 2
 CONFIG_FORMAT = 2
 ANSWERS_FORMAT = 2
@@ -164,6 +164,11 @@ def upgraded_export(stored: dict[str, Any]) -> dict[str, Any]:
         stored = _with_mix_for_each_head(_with_heads(stored))
         stored["evidence"] = "lead" if stored.get("keeps_lead") else "nearest"
     return stored | {"format": EXPORT_FORMAT}
+
+
+def upgraded_coverage(weights: np.ndarray) -> np.ndarray:
+    """Upgrades a regression's (counts, labels) weights. Release 0.3.0 had the first 8 counts, and not the next 6."""
+    return np.pad(weights, ((0, 6), (0, 0))) if len(weights) == 8 else weights
 
 
 def _as_head(stored: dict[str, Any], keys_of_model: Sequence[str]) -> dict[str, Any]:

@@ -52,9 +52,23 @@ def test_a_document_that_claims_share_is_prepared_once(monkeypatch):
 def test_the_counts_are_of_the_whole_evidence_whatever_was_kept_of_it():
     # Of six content words, the sentences add three, one and none. Lund and 1921 are nowhere.
     row = row_of("Anna built a red mill in Lund in 1921.", ["Anna built a mill.", "Roofs are red.", "Rain fell."])
-    expected = [3 / 6, 4 / 6, 4 / 6, 4 / 6, 2 / 6, np.log(3), np.log(3), np.log(7)]
+    expected = [3 / 6, 4 / 6, 4 / 6, 4 / 6, 2 / 6, np.log(3), np.log(3), np.log(7), *[0] * 6]
     assert coverage_counts([row, with_evidence(row, ["Rain fell."])]) == pytest.approx(np.array([expected] * 2))
-    assert coverage_counts([row_of("It is.", "")]).tolist() == [[0] * 8]
+    assert coverage_counts([row_of("It is.", "")]).tolist() == [[0] * 14]
+
+
+@pytest.mark.parametrize(
+    ("claim", "document", "in_claim", "in_evidence"),
+    [
+        ("The mill didn’t burn.", "The mill burned in May.", [1, 0, 0], [0, 0, 0]),
+        ("The mill may be a hoax.", "No mill burned, and none fell. Berg denied it.", [0, 1, 1], [2, 1, 0]),
+        ("The mill burned.", "The mill REPORTEDLY burned, according to a notable denizen.", [0, 0, 0], [0, 0, 2]),
+        ("Nothing happened on day 100.", [*FILLER, "A fake report is not news."], [0, 0, 0], [0, 0, 0]),
+    ],
+)
+def test_negation_denial_and_hedging_count_where_they_bear_on_the_claim(claim, document, in_claim, in_evidence):
+    (counts,) = coverage_counts([row_of(claim, document)])
+    assert counts[8:] == pytest.approx([*in_claim, *np.log1p(in_evidence)])
 
 
 @pytest.mark.parametrize(
