@@ -135,7 +135,7 @@ def test_a_run_is_not_recovered_with_other_answers(run, encoder):
 
 
 def test_without_labels_the_answers_alone_teach(encoder, capsys):
-    rows = world.without_labels(answered(OPINIONS[:500])) + [row | {"llm": ""} for row in without_answers(TEST)]
+    rows = world.without_labels(answered(OPINIONS[:900])) + [row | {"llm": ""} for row in without_answers(TEST)]
     given = sets(encoder=encoder, epochs=6, learning_rate=0.005, freeze_embeddings=False, **FAST)
     world.run("kd-fit", "--unlabelled", write_csv(Path("rows.csv"), rows), *given)
     said = " ".join(capsys.readouterr().out.split())

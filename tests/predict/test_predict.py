@@ -176,11 +176,8 @@ def test_estimated_priors_start_from_those_that_the_probabilities_reflect(change
         "train": write_csv(tmp_path / "a.csv", skewed[:250]),
         "validation": write_csv(tmp_path / "b.csv", skewed[250:]),
     }
-    model = api.load(
-        stance.but(**files, **changes, epochs=12, validations_per_epoch=1, checkpoint_metric="last").train(
-            tmp_path / "run"
-        )
-    )
+    training = {"epochs": 12, "validations_per_epoch": 1, "checkpoint_metric": "last", "freeze_embeddings": False}
+    model = api.load(stance.but(**files, **changes, **training).train(tmp_path / "run"))
     rows = [row for row in OPINIONS[900:] if row["label"] != "against"]
     for given in (rows, skewed[250:]):
         estimate = np.mean([row["probabilities"]["favor"] for row in model.predict(given, priors="estimate")])
@@ -205,16 +202,18 @@ def test_a_file_with_several_parts_is_evaluated_and_calibrated_on_its_held_out_r
     assert len(predict(archive, whole, "--use-dataset-reader")) == 460
 
 
-def test_calibrating_anew_changes_no_label_and_marks_rows_to_read(archive, tmp_path):
+def test_calibrating_anew_changes_no_label_and_marks_rows_to_read(stance, tmp_path):
+    train = write_csv(tmp_path / "train.csv", OPINIONS[:600])
+    archive = stance.but(student="tfidf_linear", train=train).train(tmp_path / "run")
     file, new = write_csv(tmp_path / "mine.csv", OPINIONS[600:]), tmp_path / "new.tar.gz"
-    world.run("kd-calibrate", archive, file, "--output", new, "--accuracy", 0.7)
+    world.run("kd-calibrate", archive, file, "--output", new, "--accuracy", 0.8)
     before, after = api.load(archive).predict(OPINIONS[600:]), api.load(new).predict(OPINIONS[600:])
     assert api.load(new).temperature != api.load(archive).temperature
     assert [row["label"] for row in before] == [row["label"] for row in after]
     kept = [
         row["label"] == gold["label"] for row, gold in zip(after, OPINIONS[600:], strict=True) if not row["abstain"]
     ]
-    assert 0 < len(kept) < len(after) and sum(kept) / len(kept) >= 0.7
+    assert 0 < len(kept) < len(after) and sum(kept) / len(kept) >= 0.8
     assert "abstain" in predict(new, write_lines(tmp_path / "one.jsonl", AWKWARD))[0]
     assert "exists already" in world.failure("kd-calibrate", archive, file, "--output", new)
 
