@@ -23,7 +23,9 @@ class FitCommand(base.Command, name="kd-fit"):
             "train", nargs="?", metavar="LABELLED", help="a table; rows with a blank label count as unlabelled"
         )
         parser.add_argument("--unlabelled", metavar="FILE", help="more rows, on which the committee teaches a student")
-        parser.add_argument("--codebook", metavar="FILE", help="the questions, labels and definitions, in YAML")
+        parser.add_argument(
+            "--codebook", metavar="FILE", help="the questions, labels and definitions, as YAML or a table"
+        )
         parser.add_argument("--test", metavar="FILE", help="labelled rows that are scored and choose nothing")
         parser.add_argument(
             "--effort", choices=["quick", "standard", "best"], help="picks the members; standard by default"

@@ -51,14 +51,22 @@ def _show(records: Sequence[Record]) -> None:
 
 
 def _show_errors(records: Sequence[Record]) -> None:
-    errors = [
-        _group(record) | {"label": record["label"]} | {name: _in_one_cell(record, name) for name in ERRORS}
-        for record in records[:MOST_SHOWN]
-        if record.get("bias") is not None
-    ]
-    if errors:
-        print("\nThe model's errors in each group, with 95% intervals. Its bias is counted less share.")
-        show_records(errors)
+    """Prints the model's errors where its counts are clearly biased. The file has them for every group."""
+    judged = [record for record in records if record.get("bias") is not None]
+    if not judged:
+        return
+    biased = [record for record in judged if not record["bias_low"] <= 0 <= record["bias_high"]]
+    print(
+        f"The model's own count is significantly biased for {len(biased):,} of {len(judged):,} shares (at 5%). "
+        "The file has its errors in every group."
+    )
+    if biased:
+        show_records(
+            [
+                _group(record) | {"label": record["label"]} | {name: _in_one_cell(record, name) for name in ERRORS}
+                for record in biased[:MOST_SHOWN]
+            ]
+        )
 
 
 def _compare(differences: list[Record], pair: Sequence[str], output: Optional[Path]) -> None:

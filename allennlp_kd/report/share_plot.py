@@ -90,12 +90,12 @@ def _styles(series: Split) -> list[tuple[str, str]]:
     return list(zip(distinct_colours(len(series)), cycle(markers)))
 
 
-def _rests_on_an_assumption(record: Record) -> bool:
+def _has_few_labels(record: Record) -> bool:
     return record["method"] not in ("ppi", "labels")
 
 
 def _fills(records: Sequence[Record], colour: str) -> list[str]:
-    return ["white" if _rests_on_an_assumption(record) else colour for record in records]
+    return ["white" if _has_few_labels(record) else colour for record in records]
 
 
 @dataclass
@@ -192,8 +192,8 @@ def _add_legend(canvas: Any, plot: _Plot, width: float) -> None:
 
     keys = [Line2D([], [], color=colour, marker=marker) for colour, marker in _styles(plot.keys)]
     note = f"{'Bands' if plot.dated else 'Bars'} are 95% intervals."
-    if any(_rests_on_an_assumption(record) for record in plot.records):
-        note += " A hollow point rests on an assumption."
+    if any(_has_few_labels(record) for record in plot.records):
+        note += " A hollow point has too few sampled labels of its own."
     names = [wrapped(name) for name in plot.keys]
     canvas.legend(
         keys, names, loc="outside lower center", ncols=plot.legend_columns(width), title=note, title_fontsize=8

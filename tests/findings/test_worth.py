@@ -138,7 +138,12 @@ def test_the_command_says_what_the_model_added_and_what_the_margin_needs(folder,
     table = pandas.read_csv(tmp_path / "shares.csv")
     size = int(np.ceil((table["labels_needed"] * len(CORPUS) / table["rows"]).max()))
     printed = capsys.readouterr().out
-    assert f"kd-sample --size {size})" in printed and "The model's errors in each group" in printed
+    assert f"kd-sample --size {size})" in printed
+    biased = table[(table["bias_low"] > 0) | (table["bias_high"] < 0)]
+    assert 0 < len(biased) < len(table) and f"biased for {len(biased)} of {len(table)} shares" in printed
+    for _, row in table.iterrows():
+        cell = f"{row['bias']:.2f} [{row['bias_low']:.2f}, {row['bias_high']:.2f}]"
+        assert (cell in printed) == (row.name in biased.index)
     assert "The model helped: with it, the 400 labels" in printed
     assert "For 3 points, write 0.03" in world.failure(*command, "--margin", "3")
     assert "as in --by values_care" in world.failure(*command, "--by", "values")
