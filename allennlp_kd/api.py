@@ -410,14 +410,11 @@ def agreement(rows: Any, coders: Sequence[str] = (), codebook: Any = None) -> di
         A YAML file, or a dictionary of the same form. A scale then gets the ordinal alpha. With several questions or
         labels, the figures are returned under each question's name, or under `question: label`.
     """
-    from allennlp_kd.findings.coders import agreement_by_head, agreement_in
+    from allennlp_kd.findings.coders import agreement_by_head
 
-    def figures(found: Coders) -> dict[str, Any]:
-        return {name: value for name, value in msgspec.structs.asdict(found).items() if name != "with_model"}
+    def figures(measured: Coders) -> dict[str, Any]:
+        return {name: value for name, value in msgspec.structs.asdict(measured).items() if name != "with_model"}
 
-    rows = Table.of(rows)
-    if codebook is None:
-        return figures(agreement_in(rows, coders))
-    read = read_codebook(codebook)
-    by_head = {name: figures(found) for name, found in agreement_by_head(rows, coders, read).items()}
-    return by_head[read.questions[0].name] if read.is_simple else by_head
+    read = None if codebook is None else read_codebook(codebook)
+    by_head = {name: figures(each) for name, each in agreement_by_head(Table.of(rows), coders, read).items()}
+    return by_head if read and not read.is_simple else by_head.popitem()[1]

@@ -1,7 +1,7 @@
 """`kd-fit` as a scikit-learn estimator."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
@@ -12,10 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from allennlp_kd.data.claims import ClaimLayout
-from allennlp_kd.data.codebook import Codebook
+from allennlp_kd.data.codebook import Codebook, Head
 from allennlp_kd.data.codebook_file import read_codebook
+from allennlp_kd.data.combined import row_of_head
 from allennlp_kd.data.given_answers import answer_cells
+from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.question_columns import answer_keys
+from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.fitting.fit import CONFIG, fit
@@ -56,18 +59,17 @@ def _records(rows: Any, names: tuple[str, str], named: bool) -> list[dict[str, A
     return [record_of(row, names, position) for position, row in enumerate(rows)]
 
 
-def _label_list(labels: Any) -> list[Any]:
-    """Returns plain Python values, with None for those that pandas marks as missing."""
-    if hasattr(labels, "notna"):
-        labels = labels.astype(object).where(labels.notna(), None)
-    values = np.asarray(labels, object).tolist()
-    if any(isinstance(value, (list, tuple)) for value in values):
-        raise InputError("The labels have several columns. Give one label for each row, or a codebook.")
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
-
-
 def _as_array(labels: list[Any]) -> np.ndarray:
     return np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
+
+
+def _marked(head: Head, rows: Sequence[Row], predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Says which rows have a label for a head, and which have the `predicted` one. One that it lacks is a miss."""
+    labels = LabelSet(head.labels)
+    of_head = [row_of_head(head, row) for row in rows]
+    names = [labels.name_of(row.spelling, row.answer, row) for row in of_head]
+    is_labelled = [bool(row.label or name) for row, name in zip(of_head, names, strict=True)]
+    return np.array(is_labelled, bool), np.array(names, object) == np.array(head.labels, object)[predicted]
 
 
 def _one_or_all(by_question: list[np.ndarray]) -> Any:
@@ -135,7 +137,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         self.codebook = codebook
 
     def _settings(
-        self, rows: Any, answers: list[dict[str, Any]], unlabelled: Any, codebook: Optional[Codebook]
+        self, rows: Any, answers: list[dict[str, Any]], unlabelled: Any, codebook: Codebook
     ) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in ("members", "hypothesis", "encoder", "keep", "codebook")}
         given["effort"] = None if self.members else self.effort
@@ -149,7 +151,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         records = _records(rows, names, is_named)
         if len(records) != len(answers):
             raise InputError(f"There are {len(records)} rows and {len(answers)} labels. Give one label for each row.")
-        left_out = _NOT_FEATURES | answer_keys(codebook) if codebook else _NOT_FEATURES
+        left_out = _NOT_FEATURES | answer_keys(codebook)
         settings["train"] = [
             {header: cell for header, cell in record.items() if header_key(header) not in left_out} | cells
             for record, cells in zip(records, answers, strict=True)
@@ -167,19 +169,14 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         X : `Any`
             The rows.
         y : `Any`
-            A label for each row. None or NaN marks its row as one more unlabelled row. For a codebook of several
-            questions or labels, it is a data frame with their columns, or a dictionary or a list for each row.
+            A label for each row. None or NaN marks its row as one more unlabelled row. With a codebook it may be a
+            data frame with the questions' columns, or a dictionary or a list for each row.
         unlabelled : `Any`, optional (default = `None`)
             Further rows, on which the committee teaches.
         """
         source = self.codebook or (self.settings or {}).get("codebook")
-        codebook = read_codebook(source) if source else None
-        if codebook and not codebook.is_simple:
-            labels = []
-            answers = answer_cells(codebook, y)
-        else:
-            labels = _label_list(y)
-            answers = [{"label": label} for label in labels]
+        codebook = read_codebook(source) if source else Codebook.of_labels(())
+        answers = answer_cells(codebook, y)
         settings = self._settings(X, answers, unlabelled, codebook)
         with tempfile.TemporaryDirectory() as scratch:
             directory = Path(self.directory or scratch)
@@ -190,6 +187,8 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
             self._adopt(directory)
             self.summary_ = msgspec.to_builtins(Run(directory).summary())
         self._records = settings["train"]
+        # A codebook says which spellings are one label.
+        labels = set() if codebook.is_given else {label for cells in answers for label in cells.values()}
         merged = {label for label in labels if not is_blank(label)} - set(self._classifier.spelt_labels)
         if merged:
             del self.classes_
@@ -202,36 +201,25 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns the accuracy on the rows that have a text and a label. Of several heads, it is their mean."""
         check_is_fitted(self, "classes_")
-        if self._classifier.layout.codebook_of_heads:
-            return self._score_of_heads(X, y, sample_weight)
-        labels = _label_list(y)
-        predicted = self.predict(X).tolist()
-        if len(predicted) != len(labels):
-            raise InputError(f"There are {len(predicted)} rows and {len(labels)} labels. Give one label for each row.")
-        labelled = [at for at, label in enumerate(labels) if not is_blank(label) and predicted[at] is not None]
-        if not labelled:
-            raise InputError("None of these rows has a label, so there is no score. Give labelled rows.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
-        return float(np.average([predicted[position] == labels[position] for position in labelled], weights=weights))
-
-    def _score_of_heads(self, X: Any, y: Any, sample_weight: Any) -> float:
-        codebook = self._classifier.codebook
-        layout = StanceLayout(codebook=codebook, labelled=True)
-        answers = enumerate(answer_cells(codebook, y))
+        model = self._classifier
+        layout = StanceLayout(codebook=model.layout.codebook, label_names=model.layout.label_names, labelled=True)
+        answers = enumerate(answer_cells(model.codebook, y))
         rows = [layout.row({**cells, "text": "text"}, f"row {position}") for position, cells in answers]
         probabilities = self._probabilities(X)
-        chosen = self._classifier.card.chosen(np.nan_to_num(probabilities))
-        if len(chosen) != len(rows):
-            raise InputError(f"There are {len(chosen)} rows and {len(rows)} labels. Give one label for each row.")
+        if len(probabilities) != len(rows):
+            raise InputError(
+                f"There are {len(probabilities)} rows and {len(rows)} labels. Give one label for each row."
+            )
         has_text = ~np.isnan(probabilities).any(axis=1)
-        rows = [row if kept else row.labelled_as(None) for row, kept in zip(rows, has_text, strict=True)]
-        dataset = self._classifier.dataset(rows)
+        weights = np.ones(len(rows)) if sample_weight is None else np.asarray(sample_weight)
         accuracies = []
-        for head, predicted in zip(codebook.heads, chosen.T, strict=True):
-            labelled = dataset.of_head(head)
-            if labelled.rows:
-                weights = None if sample_weight is None else np.asarray(sample_weight)[labelled.positions]
-                accuracies.append(np.average(predicted[labelled.positions] == labelled.gold, weights=weights))
+        for head, predicted in zip(
+            model.codebook.heads, model.card.chosen(np.nan_to_num(probabilities)).T, strict=True
+        ):
+            scored, is_right = _marked(head, rows, predicted)
+            scored &= has_text
+            if scored.any():
+                accuracies.append(np.average(is_right[scored], weights=weights[scored]))
         if not accuracies:
             raise InputError("None of these rows has a label, so there is no score. Give labelled rows.")
         return float(np.mean(accuracies))

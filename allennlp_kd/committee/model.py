@@ -42,7 +42,8 @@ class Committee(Student):
     vocab : `Vocabulary`
         Its `labels` namespace holds the labels.
     members : `list[Lazy[Member]]`
-        Each is given those of `task`, `hypothesis`, `max_length`, `codebook` and `in_pieces` that it takes.
+        Each is given those of `task`, `hypothesis`, `max_length`, `codebook` and `in_pieces` that it takes. One that
+        takes `described` gets the hypothesis that the codebook gives for each label.
     task : `str`, optional (default = `"stance"`)
         Either `stance` or `verification`.
     hypothesis : `Optional[Any]`, optional (default = `None`)
@@ -79,10 +80,10 @@ class Committee(Student):
         self.labels = labels_of(vocab)
         self.routes_targets = routes_targets
         self.codebook = Codebook.loads(codebook) if codebook else None
-        if self.codebook and self.codebook.is_simple and hypothesis is None:
-            hypothesis = described_hypotheses(self.codebook.questions[0])
         shared = {"vocab": vocab, "task": task, "hypothesis": hypothesis, "max_length": max_length}
         shared |= {"codebook": self.codebook, "in_pieces": in_pieces}
+        questions = self.codebook.questions if self.codebook else ()
+        shared["described"] = [sentence for each in questions for sentence in described_hypotheses(each) or ()]
         self.members = torch.nn.ModuleList(
             member.construct(
                 serialization_dir=serialization_dir and str(Path(serialization_dir, MEMBERS, str(i))), **shared

@@ -15,9 +15,9 @@ from more_itertools import map_reduce
 from allennlp_kd.data.answers import LEFT_OUT, VOTE_PREFIX
 from allennlp_kd.data.cells import parsed, tidy
 from allennlp_kd.data.codebook import NO, Question
-from allennlp_kd.data.coded_rows import CodedRow
+from allennlp_kd.data.coded_rows import CodedRow, labels_in
 from allennlp_kd.data.coding import Ticks
-from allennlp_kd.data.question_cells import NONE_APPLIES
+from allennlp_kd.data.question_cells import NONE_APPLIES, QuestionCells
 from allennlp_kd.data.reviewed import CHOSEN_BY
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import is_blank, origins_of
@@ -48,28 +48,28 @@ class _Response:
     vote: Optional[str] = None
 
     def __post_init__(self) -> None:
-        self.answers = self.row.reader.labels_in(self.cells, None) if self.vote else self.row.answers
+        self.answers = labels_in(self.row.by_question(self.cells)) if self.vote else self.row.answers
         # The rows that a review added were coded later, and perhaps by someone with other habits.
         self.coder = self.vote or self.row.coder, tidy(self.row.cells.get(CHOSEN_BY))
+
+    def _cells_for(self, question: Question) -> QuestionCells:
+        return self.row.by_question(self.cells if self.vote else None)[question]
 
     def state(self, question: Question) -> _State:
         if self.vote in self.row.coder_columns and question.name not in self.cells:
             return _State.MISSING
         answer = self.answers.get(question.name)
-        reader = self.row.reader
+        cells = self._cells_for(question)
         if answer is not None:
-            says_no = answer in (Ticks(()), Ticks((NONE_APPLIES,))) or NO in reader.ticks(question, self.cells).values()
+            says_no = answer in (Ticks(()), Ticks((NONE_APPLIES,))) or NO in cells.ticks().values()
             return _State.SAYS_NONE if says_no else _State.TICKED
-        written = reader.written(question, self.cells, None if self.vote else self.row.label_cell)
-        if not all(map(is_blank, written)):
+        if not all(map(is_blank, cells.written())):
             return _State.MISSING
         return _State.BLANK_BUT_CODED if self.answers else _State.BLANK
 
     def write_none(self, question: Question) -> None:
         """Writes the answer as its coder could have, so that it holds in any table that the row is copied to."""
-        reader = self.row.reader
-        header = next(iter(reader.list_headers(question, self.cells)), None)
-        filled = reader.cells_for(question, [], self.cells, header)
+        filled = self._cells_for(question).cells_for([])
         self.cells = self.cells | filled
         if self.vote and self.vote in self.row.coder_columns:
             filled = {self.row.coder_columns[self.vote][question.name]: NONE_APPLIES}

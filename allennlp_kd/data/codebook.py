@@ -12,6 +12,8 @@ from allennlp_kd.errors import InputError, suggestion
 
 NO = "no"
 YES = "yes"
+UNNAMED = ""
+"""The `question` of the answer in a row that has room for one label, as the rows of each head do."""
 
 
 @lru_cache(maxsize=4096)
@@ -60,6 +62,11 @@ class Question:
         return numbers if all(map(math.isfinite, numbers)) else [float(n + 1) for n in range(len(self.labels))]
 
     @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The labels in lower case, as models know them."""
+        return tuple(label.lower() for label in self.labels)
+
+    @cached_property
     def _by_key(self) -> dict[str, str]:
         return {_key_of(label): label for label in self.labels}
 
@@ -71,11 +78,15 @@ class Question:
         """Returns the label that a cell names. If it names none, the error says `where` and suggests the nearest."""
         label = self.find(written)
         if label is None:
-            raise InputError(
-                f"{where}: the codebook has no label {str(written)!r:.80} for the question {self.name!r}. "
-                f"{suggestion(str(written), self.labels)} Correct the row, or add the label to the codebook."
-            )
+            raise self.unknown(written, where)
         return label
+
+    def unknown(self, written: Any, where: str) -> InputError:
+        """Returns the error for a cell that names none of the labels."""
+        return InputError(
+            f"{where}: the codebook has no label {str(written)!r:.80} for the question {self.name!r}. "
+            f"{suggestion(str(written), self.labels)} Correct the row, or add the label to the codebook."
+        )
 
 
 @dataclass(frozen=True)
@@ -103,10 +114,10 @@ class Head:
         """What messages and tables call it."""
         return self.question.name if self.label is None else f"{self.question.name}: {self.label}"
 
-    @cached_property
+    @property
     def labels(self) -> tuple[str, ...]:
         """Its answers, in lower case as models know them."""
-        return tuple(label.lower() for label in self.question.labels) if self.label is None else (NO, YES)
+        return self.question.names if self.label is None else (NO, YES)
 
     @property
     def columns(self) -> slice:
@@ -153,10 +164,20 @@ class Codebook:
         """How many logits each head has."""
         return [len(head.labels) for head in self.heads]
 
+    @cached_property
+    def only_question(self) -> Optional[Question]:
+        """The question that is meant where a table names none, as a column `label` does. Of several, none is."""
+        return self.questions[0] if len(self.questions) == 1 else None
+
     @property
     def is_simple(self) -> bool:
-        """Whether it asks one question with one answer, so that its model is like any that has no codebook."""
-        return len(self.questions) == 1 and not self.questions[0].several
+        """Whether it gives a row one label, so that what is written of the row need not name a question."""
+        return bool(self.only_question and not self.only_question.several)
+
+    @cached_property
+    def by_key(self) -> dict[str, Question]:
+        """The questions, each under the `question` of its answers."""
+        return {UNNAMED if self.is_simple else question.name.lower(): question for question in self.questions}
 
     @property
     def outputs(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Optional
 
@@ -14,6 +14,8 @@ from allennlp_kd.data.codebook import Question
 from allennlp_kd.data.coding import Label, Ticks
 from allennlp_kd.data.items import are_rows_for_labels
 from allennlp_kd.data.question_cells import QuestionCells, is_multi_hot
+from allennlp_kd.data.question_columns import answer_columns
+from allennlp_kd.data.record_answers import RecordAnswers
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import Record, header_key, is_blank, origins_of
 
@@ -34,33 +36,38 @@ class CodedRow:
         The plain form.
     roles : `Mapping[str, str]`
         The header of each role.
-    votes : `bool`
-        Whether it has a column for each coder.
-    reader : `QuestionCells`
+    reader : `RecordAnswers`
         Reads its answers.
-    coder_columns : `Mapping[str, Mapping[str, str]]`
-        By coder and question, the header of each column that is named after both.
     """
 
     record: Record
     cells: dict[str, Any]
     roles: Mapping[str, str]
-    votes: bool
-    reader: QuestionCells
-    coder_columns: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    reader: RecordAnswers
 
     @property
     def where(self) -> str:
         return self.record.where
 
+    @cached_property
+    def votes(self) -> bool:
+        """Whether it has a column for each coder."""
+        return bool(self.reader.roles.votes_in(self.cells))
+
     @property
-    def label_cell(self) -> Any:
-        return self._cell("label")
+    def coder_columns(self) -> Mapping[str, Mapping[str, str]]:
+        """By coder and question, the header of each column that is named after both."""
+        return self.reader.roles.coder_columns(tuple(self.cells))
+
+    def by_question(self, cells: Optional[Mapping[str, Any]] = None) -> dict[Question, QuestionCells]:
+        """Returns its own cells for each question, or else those among one coder's `cells`."""
+        record, label_header = (self.cells, self.roles.get("label")) if cells is None else (cells, None)
+        return {each.question: each for each in self.reader.cells(record, label_header, self.where)}
 
     @cached_property
     def answers(self) -> dict[str, Label]:
         """Its own answers, by their question's name."""
-        return self.reader.labels_in(self.cells, self.label_cell)
+        return labels_in(self.by_question())
 
     @property
     def coder(self) -> str:
@@ -83,17 +90,20 @@ class CodedRow:
     def _cell(self, role: str) -> Any:
         return self.cells[self.roles[role]] if role in self.roles else None
 
-    def list_header(self, question: Question) -> Optional[str]:
-        """Returns the header of the column that lists a question's labels."""
-        if len(self.reader.codebook.questions) == 1 and "label" in self.roles:
-            return self.roles["label"]
-        return next(iter(self.reader.list_headers(question, self.cells)), None)
+    def list_headers(self, question: Question) -> list[str]:
+        """Returns the headers of the columns that list a question's labels."""
+        return answer_columns(self.reader.codebook, tuple(self.cells), self.roles.get("label"))[question].lists
 
     def update(self, cells: Mapping[str, Any]) -> None:
         """Changes some cells, and leaves the user's own dictionary as it is."""
         self.cells = self.cells | dict(cells)
         self.record = Record(self.cells, self.where)
         vars(self).pop("answers", None)
+
+
+def labels_in(by_question: Mapping[Question, QuestionCells]) -> dict[str, Label]:
+    """Returns one person's answers, by their question's name."""
+    return {question.name: label for question, cells in by_question.items() if (label := cells.label()) is not None}
 
 
 def settle_lists(rows: Sequence[CodedRow]) -> None:
@@ -109,7 +119,7 @@ def _refuse_coders_columns(question: Question, rows: Sequence[CodedRow]) -> None
     filling_several = 0
     repeating = []
     for row in (row for row in rows if not row.votes):
-        headers = row.reader.list_headers(question, row.cells)
+        headers = row.list_headers(question)
         if len(headers) < 2:
             continue
         labels = [label_key(row.cells[header]) for header in headers if question.find(tidy(row.cells[header]))]
@@ -129,8 +139,8 @@ def _name_pairs_of_ticks(question: Question, rows: Sequence[CodedRow]) -> None:
     """With the two labels 0 and 1, `[0, 1]` is both of them, unless every row has such a 0 or 1 for each label."""
     if sorted(question.labels) != ["0", "1"]:
         return
-    headers = [(row, row.list_header(question)) for row in rows]
-    lists = [(row, header, parsed(row.cells[header], numbers=True)) for row, header in headers if header]
+    headers = [(row, header) for row in rows for header in row.list_headers(question)[:1]]
+    lists = [(row, header, parsed(row.cells[header], numbers=True)) for row, header in headers]
     lists = [(row, header, value) for row, header, value in lists if not is_blank(value)]
     if all(is_multi_hot(value, question) for _, _, value in lists):
         for row, header, ticks in lists:
@@ -191,7 +201,7 @@ def _join(first: CodedRow, others: Sequence[CodedRow], answers: Mapping[CodedRow
         given = [answers[row][question.name] for row in answering]
         if question.several:
             applying = [label for label in question.labels if Ticks((label.lower(),)) in given]
-            first.update(first.reader.cells_for(question, applying, first.cells, first.list_header(question)))
+            first.update(first.by_question()[question].cells_for(applying))
         elif len(set(given)) > 1:
             other = next(row for row, answer in zip(answering, given, strict=True) if answer != given[0])
             raise InputError(

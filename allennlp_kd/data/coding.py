@@ -2,16 +2,13 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from statistics import multimode
 from typing import Any, NamedTuple, Optional
 
 from allennlp_kd.data.cells import label_key, tidy
-from allennlp_kd.data.codebook import NO, YES
-
-TASK = ""
-"""The `question` of an answer in a table with one label to a row. Its label has yet to be resolved."""
+from allennlp_kd.data.codebook import NO, UNNAMED, YES
 
 Votes = tuple[tuple[str, Any], ...]
 
@@ -48,15 +45,15 @@ class Answer(NamedTuple):
     """A row's answer to one question."""
 
     label: Any = None
-    """A label in lower case, or `Ticks`. None where the table gives none."""
+    """A label in lower case, which a `LabelSet` resolves, or `Ticks`. None where the table gives none."""
     spelling: Any = None
     """The label as the user wrote it, with its type."""
-    question: str = TASK
-    """The question's name, in lower case."""
+    question: str = UNNAMED
+    """The question's key in `Codebook.by_key`."""
     withheld: Optional[str] = None
     """Why the answer does not count, in words that follow "rows that"."""
     votes: Votes = ()
-    """(coder, label as written), where several people may have answered."""
+    """(coder, label), where several people may have answered."""
     shares: Optional[tuple[float, ...]] = None
     """Each label's share of the votes, where a model is to learn those in place of the label."""
     adjudicated: bool = False
@@ -73,7 +70,7 @@ class Answer(NamedTuple):
 
     def labelled_as(self, cell: Any) -> "Answer":
         """Returns the answer with the label that a cell gives."""
-        if self.question:
+        if isinstance(cell, Ticks):
             return self._replace(label=cell, spelling=cell, withheld=None)
         spelling = cell if type(cell) in (bool, int, float) else tidy(cell)
         return self._replace(label=tidy(cell).lower() or None, spelling=spelling, withheld=None)
@@ -137,36 +134,23 @@ def _cell_of(labels: tuple[tuple[str, Label], ...]) -> str:
     return json.dumps({name: _as_json(label) for name, label in labels}, ensure_ascii=False, sort_keys=True)
 
 
-def labels_in_cell(cell: str) -> Mapping[str, Label]:
-    """Returns the labels, by question, in a cell that `as_one` gave. It raises `ValueError` for any other text."""
-    written = json.loads(cell)
-    if not isinstance(written, dict):
-        raise ValueError(cell)
+def labels_in_cell(written: Mapping[str, Any]) -> dict[str, Label]:
+    """Returns the labels, by question, in the JSON object that `label_of` gave."""
     return {name: _from_json(value) for name, value in written.items()}
 
 
-def as_one(answers: Iterable[Answer], text: str) -> Answer:
-    """Returns the answers to a codebook's questions as one, whose label and votes are each a cell of JSON.
+def label_of(answers: Sequence[Answer], text: str) -> Optional[str]:
+    """Returns the answers as the one cell that predictions hold and jobs take a checksum of, so it must never change.
 
-    Reviews write such cells, splits are stratified by them, and stored jobs hold their checksum. The label has the
-    answers that were given outright. Without any, it is the commonest of the coders' whole answers.
+    Named answers make a JSON object of those that were given outright, or else of the coders' commonest whole answer.
     """
-    given = []
+    if not (answers and answers[0].question):
+        return answers[0].label if answers else None
+    given = tuple((answer.question, answer.label) for answer in answers if answer.label and not answer.is_by_votes)
+    if given:
+        return _cell_of(given)
     by_coder: dict[str, list[tuple[str, Label]]] = {}
     for answer in answers:
-        if answer.label and not answer.is_by_votes:
-            given.append((answer.question, answer.label))
         for coder, vote in answer.votes:
             by_coder.setdefault(coder, []).append((answer.question, vote))
-    votes = tuple((coder, _cell_of(tuple(labels))) for coder, labels in by_coder.items())
-    label = _cell_of(tuple(given)) if given else None
-    if votes and not given:
-        label = by_lot([vote for _, vote in votes], text)
-    return Answer(label, label, votes=votes, adjudicated=bool(given and votes))
-
-
-def label_of(answers: Sequence[Answer], text: str) -> Optional[str]:
-    """Returns the `label` of a row that has these answers."""
-    if answers and answers[0].question:
-        return as_one(answers, text).label
-    return answers[0].label if answers else None
+    return by_lot([_cell_of(tuple(labels)) for labels in by_coder.values()], text) if by_coder else None

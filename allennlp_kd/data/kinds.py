@@ -10,7 +10,9 @@ from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 
 
-def holds_claims(table: Any, codebook: Codebook, columns: Optional[Mapping[str, Any]] = None, **options: Any) -> bool:
+def holds_claims(
+    table: Any, codebook: Optional[Codebook], columns: Optional[Mapping[str, Any]] = None, **options: Any
+) -> bool:
     """Says whether a table has a column of claims and none of texts. A question's column is neither.
 
     `options` are further fields of a `Layout`. A table that can't be read is refused when its rows are.

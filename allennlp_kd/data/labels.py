@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Optional
+from typing import Any, NoReturn, Optional
 
-from allennlp_kd.data.cells import JOINERS, label_key
-from allennlp_kd.data.codebook import Codebook, Head
+from allennlp_kd.data.cells import JOINERS, label_key, tidy
+from allennlp_kd.data.codebook import Codebook, Head, Question
+from allennlp_kd.data.coding import Answer, Ticks, Votes
 from allennlp_kd.data.rows import MISSING_VALUE, Row
 from allennlp_kd.data.tools.base import REJECTED
 from allennlp_kd.errors import InputError
@@ -68,43 +69,76 @@ class LabelSet:
     ignored: tuple[str, ...] = ()
     codebook: Optional[Codebook] = None
 
-    @property
-    def are_combined(self) -> bool:
-        """Whether a row's label is all its answers to a codebook. They were checked as they were read."""
-        return bool(self.codebook and not self.codebook.is_simple)
-
     def of_head(self, head: Head) -> "LabelSet":
-        """Returns the labels of one head. Where those are this set's, it is kept, as it knows their other names."""
-        return self if self.names == head.labels else LabelSet(head.labels)
+        """Returns the labels of one head."""
+        return LabelSet(head.labels, self.ignored)
 
-    def resolve(self, row: Row) -> Optional[str]:
-        """Returns the row's label under its name in this set, or None if the label is an ignored one."""
-        if self.are_combined:
-            return None if row.withheld else row.label
-        if row.withheld == MISSING_VALUE:
-            return _name_in(self.names, str(row.spelling).lower(), None)
-        if row.withheld:
-            return None
-        if not row.label:
+    def names_for(self, answer: Answer) -> tuple[str, ...]:
+        """Returns the labels that an answer chooses among."""
+        question = self.codebook and self.codebook.by_key.get(answer.question)
+        return question.names if question else self.names
+
+    def name_of(self, label: Any, answer: Answer, row: Row) -> Any:
+        """Returns the name of a label or a vote in one of a row's answers, or None if it is none of these labels."""
+        names = self.names_for(answer)
+        if isinstance(label, Ticks) or label in names:
+            return label
+        name = _name_in((*names, *self.ignored), tidy(label).lower(), row.evidence_source)
+        return name if name in names else None
+
+    def resolved(self, row: Row) -> Optional[Row]:
+        """Returns the row with all its labels and votes under their names in this set, or None if it is left out."""
+        if not (row.label or row.withheld or self.codebook):
             raise InputError(
                 f"{row.where}: this row has no label. Give it one of {', '.join(self.names)}, or delete it. "
                 "For a half-labelled table use kd-fit, which learns from its blank rows as unlabelled ones."
             )
-        name = _name_in((*self.names, *self.ignored), row.label, row.evidence_source)
-        if name is not None:
-            return name if name in self.names else None
+        answers = tuple(self._resolved(answer, row) for answer in row.answers)
+        if answers != row.answers:
+            row = row.with_answers(answers)
+        return row if row.label else None
+
+    def resolve(self, row: Row) -> Optional[str]:
+        """Returns the `label` of the `resolved` row, or None if it is left out."""
+        resolved = self.resolved(row)
+        return resolved.label if resolved else None
+
+    def _resolved(self, answer: Answer, row: Row) -> Answer:
+        """A first label that is none of these labels can't be scored, so the answer then counts as never reviewed."""
+
+        def name(label: Any) -> Any:
+            return label and self.name_of(label, answer, row)
+
+        def named(votes: Votes) -> Votes:
+            return tuple((coder, self.name_of(vote, answer, row) or vote) for coder, vote in votes)
+
+        label = name(answer.spelling if answer.withheld == MISSING_VALUE else answer.label)
+        if answer.label and not label and not _name_in((*self.names, *self.ignored), answer.label, row.evidence_source):
+            self._refuse(answer, row)
+        first, look = answer.first, answer.look
+        if label == answer.label and not (answer.votes or first or look):
+            return answer
+        if first:
+            first = first._replace(label=name(first.label), votes=named(first.votes))
+        if look:
+            names = (self.name_of(each, answer, row) for each in look.before)
+            look = look._replace(before=tuple(filter(None, names)))
+        withheld = None if label else answer.withheld
+        return answer._replace(label=label, withheld=withheld, votes=named(answer.votes), first=first, look=look)
+
+    def _refuse(self, answer: Answer, row: Row) -> NoReturn:
         if self.codebook:
-            return self.codebook.questions[0].resolve(row.spelling or row.label, row.where).lower()
-        if _kind(self.names) == FNC and _SPELLINGS[FEVER].get(header_key(row.label)) == "nei":
+            raise self.codebook.by_key[answer.question].unknown(answer.spelling or answer.label, row.where)
+        if _kind(self.names) == FNC and _SPELLINGS[FEVER].get(header_key(answer.label)) == "nei":
             raise InputError(
-                f"{row.where}: the label {row.label!r} could be discuss or unrelated. Write one of those, or "
+                f"{row.where}: the label {answer.label!r} could be discuss or unrelated. Write one of those, or "
                 "add an evidence_source of retrieved or random, as allennlp kd-data fever does."
             )
         raise InputError(
-            f"{row.where}: the label {row.label!r:.80} is not one of {', '.join(self.names)}, and has no "
+            f"{row.where}: the label {answer.label!r:.80} is not one of {', '.join(self.names)}, and has no "
             "mapping to them. Correct it, or train on your own labels with "
-            f"--set labels='{json.dumps([*self.names, row.label[:40]])}', or leave such rows out with "
-            f"--set label_names={shlex.quote(json.dumps({row.label[:40]: None}))}"
+            f"--set labels='{json.dumps([*self.names, answer.label[:40]])}', or leave such rows out with "
+            f"--set label_names={shlex.quote(json.dumps({answer.label[:40]: None}))}"
         )
 
 
@@ -138,6 +172,11 @@ def _name_in(names: tuple[str, ...], label: str, evidence_source: Optional[str])
         meaning = _NEI_TO_FNC.get(evidence_source or "") if fever == "nei" else _FEVER_TO_FNC.get(fever)
     matches = [name for name in names if _SPELLINGS[kind][header_key(name)] == meaning]
     return matches[0] if len(matches) == 1 else None
+
+
+def name_among(question: Question, label: Any) -> Optional[str]:
+    """Returns the name of the question's label that a cell can mean, in any of its usual spellings."""
+    return _name_in(question.names, tidy(label).lower(), "retrieved")
 
 
 def _refuse_joined_labels(labels: Sequence[str], rows: Sequence[Row]) -> None:

@@ -14,13 +14,11 @@ from allennlp_kd.data.answers import ANSWERED_AT, LEFT_OUT, left_out_as
 from allennlp_kd.data.blank_answers import settle_blanks
 from allennlp_kd.data.blind_sheets import refuse_uncoded_sample, with_sample_joined
 from allennlp_kd.data.cells import tidy
-from allennlp_kd.data.codebook import Question
 from allennlp_kd.data.coded_rows import CodedRow, settle_lists, with_labels_joined
 from allennlp_kd.data.items import REPLACED, as_answers
 from allennlp_kd.data.parts import files_in_part, parts_marked, rows_in_part
-from allennlp_kd.data.question_cells import QuestionCells
-from allennlp_kd.data.question_columns import require_columns
-from allennlp_kd.data.record_layout import RecordLayout, only_question
+from allennlp_kd.data.question_columns import answer_columns, require_columns
+from allennlp_kd.data.record_layout import RecordLayout
 from allennlp_kd.data.reviewed import Records, as_reviewed
 from allennlp_kd.data.roles import by_key
 from allennlp_kd.data.rows import Row
@@ -100,18 +98,14 @@ class Layout(RecordLayout):
         return kept
 
     def _refuse_second_codes(self, pairs: Records) -> None:
-        records = [(cells, row.where) for cells, row in pairs if not row.votes]
+        records = [(cells, row.where) for cells, row in pairs if not row.has_votes]
         first = records[0][0] if records else {}
-        questions = self.codebook.questions if self.codebook else ()
-        used = [*self.coders, *self.carried, *(header for _, header in self.columns), *(one.name for one in questions)]
-        by_header: dict[str, Optional[Question]] = {}
-        if len(questions) > 1:
-            by_header = {header: one for one in questions if (header := by_key(tuple(first)).get(header_key(one.name)))}
-        elif "label" in self.roles_in(first):
-            by_header = {self.roles_in(first)["label"]: questions[0] if questions else None}
-        for header, question in by_header.items():
-            if not (question and question.several):
-                refuse_second_codes(records, header, question, set(map(header_key, used)))
+        codebook = self._answers.codebook
+        named = [*self.coders, *self.carried, *(header for _, header in self.columns)]
+        used = set(map(header_key, [*named, *(question.name for question in codebook.questions)]))
+        for question, columns in answer_columns(codebook, tuple(first), self.roles_in(first).get("label")).items():
+            if columns.lists and not question.several:
+                refuse_second_codes(records, columns.lists[0], question, used)
 
     def _labelled_records(self, files: Sequence[Table], is_training: bool) -> Records:
         """Returns the records of files that must each have labels, and every column that a setting names."""
@@ -127,11 +121,12 @@ class Layout(RecordLayout):
             has_labels = any(row.label or row.withheld for _, row in pairs)
             if len(files) == 1 and not has_labels:
                 refuse_uncoded_sample(file)
-            if self.codebook_of_heads:
-                if not only_question(self) or not (self.candidates("label", headers) or self.coders):
-                    of_coders = self._roles.coder_columns(tuple(headers)).values()
-                    require_columns(self.codebook_of_heads, [*records, *of_coders], where, is_training)
-            elif not (has_labels or self.candidates("label", headers)):
+            label_header = next(iter(self.candidates("label", headers)), None)
+            if self.codebook:
+                objects = [*records, *self._roles.coder_columns(tuple(headers)).values()]
+                answered = {answer.question for _, row in pairs for answer in row.answers}
+                require_columns(self.codebook, objects, label_header, answered, where, is_training)
+            elif not (has_labels or label_header):
                 taken = self.roles_in(records[0]).values()
                 advice = hints.for_label(records, taken, others=not is_training or len(files) > 1)
                 if is_training:
@@ -147,10 +142,12 @@ class Layout(RecordLayout):
     def held_out_rows(self, path: TableSource, wanted: Sequence[str]) -> list[Row]:
         """Returns all rows or, where a `set` column or a folder's names mark several parts, the first `wanted` one."""
         pairs = list(replace(self, labelled=True).records(path))
-        if not self.codebook_of_heads and not any(row.label or row.withheld for _, row in pairs):
+        if not any(row.label or row.withheld for _, row in pairs):
             record, row = pairs[0]
             headers = self.plain(record, row.where)
-            if not self.candidates("label", headers):
+            if self.codebook:
+                require_columns(self.codebook, [headers], self.roles_in(headers).get("label"), (), row.where, False)
+            elif not self.candidates("label", headers):
                 raise self._no_column("label", headers, row.where, "Rename the one that holds the labels 'label'.")
         marked = parts_marked(Table.of(path), [self._mark(cells, row.where) for cells, row in pairs])
         if not marked:
@@ -169,7 +166,7 @@ class Layout(RecordLayout):
 
     def only_answer_column(self, path: TableSource) -> Optional[str]:
         """Returns the one column of a tool's export that can hold its answers, if no header says which does."""
-        if "label" in dict(self.columns) or self.coders or (self.codebook and not only_question(self)):
+        if "label" in dict(self.columns) or self.coders:
             return None
         table = replace(self, labelled=True)._table(files_in_part(path, "train")[0])
         headers: dict[str, None] = {}
@@ -187,16 +184,12 @@ class Layout(RecordLayout):
 
     def _settled_table(self, file: Table) -> Iterable[Record]:
         """Returns a file's records. Answers with several labels are completed by what only the whole table shows."""
-        codebook = self.codebook_of_heads
-        if not (self.labelled and codebook and any(question.several for question in codebook.questions)):
+        if not (self.labelled and any(question.several for question in self._answers.codebook.questions)):
             return self._joined_table(file)
         rows = []
         for record in self._joined_table(file):
             cells = dict(self.plain(*record))
-            reader = QuestionCells(codebook, self._answers.label_reader(record.where))
-            has_votes = bool(self._roles.votes_in(cells))
-            roles = self._headers_by_role(cells, record.where)
-            rows.append(CodedRow(record, cells, roles, has_votes, reader, self._roles.coder_columns(tuple(cells))))
+            rows.append(CodedRow(record, cells, self._headers_by_role(cells, record.where), self._answers))
         settle_lists(rows)
         rows = with_labels_joined(rows)
         settle_blanks(rows)

@@ -1,15 +1,15 @@
-"""Finds the columns that answer a codebook with several questions, or with several labels to a row."""
+"""Finds the columns that answer each of a codebook's questions."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Optional
 
 from allennlp_kd.data.answers import VOTE_PREFIX
 from allennlp_kd.data.cells import parsed
 from allennlp_kd.data.codebook import Codebook, Question
-from allennlp_kd.data.roles import LABEL_HEADERS, by_key
+from allennlp_kd.data.roles import by_key
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.tables.headers import header_key
 
@@ -48,13 +48,35 @@ def answer_keys(codebook: Codebook) -> frozenset[str]:
     return frozenset([*(header_key(question.name) for question in codebook.questions), *ticks, *numbered])
 
 
+class AnswerColumns(NamedTuple):
+    """The headers of the columns in which a question's labels are written out, and of each label's 0/1 column."""
+
+    lists: list[str]
+    ticks: dict[str, str]
+
+
 @lru_cache(maxsize=256)
-def list_headers(codebook: Codebook, question: Question, headers: tuple[str, ...]) -> list[str]:
-    """Returns the question's own column and, if it has several labels, its numbered ones, such as `tag 2`."""
+def answer_columns(
+    codebook: Codebook, headers: tuple[str, ...], label_header: Optional[str] = None
+) -> dict[Question, AnswerColumns]:
+    """Returns each question's columns. `label_header` is the one that has the role of the label, if any has."""
+    present = by_key(headers) if codebook.is_given else {}
+    columns = {}
+    for question in codebook.questions:
+        is_meant = label_header in headers and question is codebook.only_question
+        own = label_header if is_meant else present.get(header_key(question.name))
+        lists = [] if own is None else [own]
+        ticks = _tick_headers(codebook, question, present, bool(lists))
+        lists += _numbered_headers(codebook, question, headers, len(lists), ticks) if question.several else []
+        columns[question] = AnswerColumns(lists, {label: each for label, each in ticks.items() if each not in lists})
+    return columns
+
+
+def _numbered_headers(
+    codebook: Codebook, question: Question, headers: Sequence[str], own_columns: int, ticks: Mapping[str, str]
+) -> list[str]:
+    """Returns the further columns that list a question's several labels, such as `tag 2`."""
     key = header_key(question.name)
-    own = [by_key(headers)[key]] if key in by_key(headers) else []
-    if not question.several:
-        return own
     names = {header_key(other.name) for other in codebook.questions}
     numbers = {}
     for header in headers:
@@ -62,37 +84,42 @@ def list_headers(codebook: Codebook, question: Question, headers: tuple[str, ...
         if parts and header_key(parts[1].rstrip("_-")) == key and header_key(header) not in names:
             numbers[header] = int(parts[2])
     # With numbers for labels, `tag 2` may be the 0/1 column of the label 2. A list's columns count up without a gap.
-    ticks = tick_headers(codebook, question, headers)
-    positions = sorted([1] * len(own) + list(numbers.values()))
+    positions = sorted([1] * own_columns + list(numbers.values()))
     may_be_list = len(ticks) < len(question.labels) and len(positions) > 1 and positions[-1] <= len(positions)
-    return own + [header for header in numbers if may_be_list or header not in ticks.values()]
+    return [header for header in numbers if may_be_list or header not in ticks.values()]
 
 
-@lru_cache(maxsize=256)
-def has_answer_columns(codebook: Codebook, headers: tuple[str, ...]) -> bool:
-    """Says whether any of `headers` answers a question."""
-    has_list = any(list_headers(codebook, question, headers) for question in codebook.questions)
-    return has_list or not answer_keys(codebook).isdisjoint(by_key(headers))
-
-
-@lru_cache(maxsize=256)
-def tick_headers(codebook: Codebook, question: Question, headers: tuple[str, ...]) -> dict[str, str]:
+def _tick_headers(codebook: Codebook, question: Question, present: Mapping[str, str], has_list: bool) -> dict[str, str]:
     """Returns the header of each of the question's labels that has a 0/1 column."""
-    present = by_key(headers)
     columns = {}
     for label, keys in tick_keys(codebook)[question.name].items():
         matching = [present[key] for key in keys if key in present]
         if matching:
             columns[label] = matching[0]
-    own_headers = [question.name, *LABEL_HEADERS] if len(codebook.questions) == 1 else [question.name]
-    if len(columns) == len(question.labels) or present.keys().isdisjoint(map(header_key, own_headers)):
+    if len(columns) == len(question.labels) or not has_list:
         return columns
     # Beside a list of topics, a lone column `education` is a covariate, and no tick for the topic of that name.
     return {label: header for label, header in columns.items() if header_key(header) != header_key(label)}
 
 
-def require_columns(codebook: Codebook, records: Sequence[Mapping[str, Any]], where: str, needs_all: bool) -> None:
-    """Refuses a table that lacks a question's column or one of its 0/1 columns. Only training `needs_all` questions."""
+@lru_cache(maxsize=256)
+def has_answer_columns(codebook: Codebook, headers: tuple[str, ...]) -> bool:
+    """Says whether any of `headers` is named after a question or one of its labels."""
+    return any(lists or ticks for lists, ticks in answer_columns(codebook, headers).values())
+
+
+def require_columns(
+    codebook: Codebook,
+    records: Sequence[Mapping[str, Any]],
+    label_header: Optional[str],
+    answered: Collection[str],
+    where: str,
+    needs_all: bool,
+) -> None:
+    """Refuses a table that lacks a question's column or one of its 0/1 columns. Only training `needs_all` questions.
+
+    `answered` holds the key of each question that some row answers, as coders may in columns that do not name it.
+    """
     # A JSON record leaves out the keys that it has no value for, and several coders' answers have a cell each.
     votes = [
         parsed(cell, objects=True) for record in records for key, cell in record.items() if VOTE_PREFIX in str(key)
@@ -101,17 +128,17 @@ def require_columns(codebook: Codebook, records: Sequence[Mapping[str, Any]], wh
     headers = tuple(dict.fromkeys(header for record in objects for header in record))
     names = list(map(str, headers))
     missing = []
-    for question in codebook.questions:
-        if list_headers(codebook, question, headers):
+    for key, question in codebook.by_key.items():
+        lists, ticks = answer_columns(codebook, headers, label_header)[question]
+        if lists:
             continue
-        ticks = tick_headers(codebook, question, headers)
         absent = [label for label in question.labels if label not in ticks]
         if ticks and absent:
             raise InputError(
                 f"{where}: the question {question.name!r} has a 0/1 column for some labels, but none for "
                 f"{absent[0]!r}. {suggestion(absent[0], names)} Add it, even if it is empty."
             )
-        if not ticks:
+        if not (ticks or key in answered):
             missing.append(question)
     if missing and (needs_all or len(missing) == len(codebook.questions)):
         name = missing[0].name

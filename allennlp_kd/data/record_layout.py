@@ -15,7 +15,7 @@ from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.coding import Coding, label_of
 from allennlp_kd.data.exports import WantedColumns, plain_record
 from allennlp_kd.data.question_columns import answer_keys
-from allennlp_kd.data.record_answers import CodebookAnswers, RecordAnswers
+from allennlp_kd.data.record_answers import RecordAnswers
 from allennlp_kd.data.reviewed import BY_CHANCE, CHOSEN_BY
 from allennlp_kd.data.roles import TIME_KEYS, Roles, by_key, cells_named, coder_keys
 from allennlp_kd.data.rows import Row
@@ -110,20 +110,12 @@ class RecordLayout(ABC):
     @cached_property
     def _answers(self) -> RecordAnswers:
         new_names = {label_key(old): new for old, new in self.label_names}
-        codebook = self.codebook_of_heads
-        if codebook is None:
-            return RecordAnswers(self._roles, new_names, self.labelled)
-        return CodebookAnswers(self._roles, new_names, self.labelled, codebook)
-
-    @cached_property
-    def codebook_of_heads(self) -> Optional[Codebook]:
-        """The codebook, if it has several questions or several labels to a row."""
-        return self.codebook if self.codebook and not self.codebook.is_simple else None
+        return RecordAnswers(self._roles, new_names, self.labelled, self.codebook or Codebook.of_labels(()))
 
     @property
     def answer_keys(self) -> frozenset[str]:
-        """The `header_key` of each column that holds answers to such a codebook, which no model may read."""
-        return answer_keys(self.codebook_of_heads) | self.coder_keys if self.codebook_of_heads else frozenset()
+        """The `header_key` of each column that holds answers to the codebook, which no model may read."""
+        return answer_keys(self.codebook) | self.coder_keys if self.codebook else frozenset()
 
     @cached_property
     def coder_keys(self) -> frozenset[str]:
@@ -223,7 +215,7 @@ def _id_in(cell: Any) -> Any:
 def roles_of(layout: RecordLayout) -> Roles:
     """Returns what finds each role's column for this layout."""
     # A question's column holds its labels even if it has a header such as `topic`, which is usual for a target.
-    of_question = [("label", name) for name in only_question(layout)]
+    of_question = [("label", name) for name in _question_names(layout)]
     named = (*layout.columns, *of_question)
     return Roles(layout.usual_headers, named, layout.coders, layout.answer_keys, _question_names(layout))
 
@@ -232,19 +224,14 @@ def _question_names(layout: RecordLayout) -> list[str]:
     return [question.name for question in layout.codebook.questions] if layout.codebook else []
 
 
-def only_question(layout: RecordLayout) -> list[str]:
-    """Returns the name of the codebook's question, if it has exactly one."""
-    names = _question_names(layout)
-    return names if len(names) == 1 else []
-
-
 def _wanted(layout: RecordLayout) -> WantedColumns:
     named = [*(header for _, header in layout.columns), *layout.coders, *layout.carried, layout.split_by]
+    questions = frozenset() if layout.codebook and layout.codebook.only_question else layout.answer_keys
     return WantedColumns(
-        named=frozenset(header_key(header) for header in named if header) | layout.answer_keys,
+        named=frozenset(header_key(header) for header in named if header) | questions,
         named_labels=tuple(header_key(header) for role, header in layout.columns if role == "label"),
-        usual_labels=tuple(map(header_key, (*only_question(layout), *layout.usual_headers["label"]))),
+        usual_labels=tuple(map(header_key, (*_question_names(layout), *layout.usual_headers["label"]))),
         ids=frozenset(roles_of(layout).keys("id")),
         needs_label=layout.labelled,
-        questions=frozenset() if only_question(layout) else layout.answer_keys,
+        questions=questions,
     )

@@ -11,10 +11,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from statistics import multimode
 from typing import Any, Optional
 
 from allennlp_kd.data.cells import label_key, tidy
-from allennlp_kd.data.coding import Answer, leaders, vote_key
+from allennlp_kd.data.coding import Answer, vote_key
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import concluded, reviewed_questions, row_number
 from allennlp_kd.errors import InputError
@@ -131,24 +132,27 @@ def _with_history(record: Mapping[str, Any], row: Row, read: ReadCell) -> Row:
             "cell back as it was, or clear it."
         ) from None
     settled = by_coder.pop(SETTLED, None)
+    leading = _commonest([labels for labels in by_coder.values() if labels])
     by_question = {answer.question: answer for answer in row.answers}
     for question in dict.fromkeys(question for labels in by_coder.values() for question in labels):
         answer = by_question.get(question, Answer(question=question))
         votes = tuple((coder, labels[question]) for coder, labels in by_coder.items() if question in labels)
         first = (answer.first or Answer(question=question))._replace(votes=votes)
-        adjudicated = _was_adjudicated(answer, first) if settled is None else question in settled
+        adjudicated = _was_adjudicated(answer, first, leading) if settled is None else question in settled
         by_question[question] = answer._replace(first=first._replace(adjudicated=adjudicated))
     return row.with_answers(by_question.values())
 
 
-def _was_adjudicated(answer: Answer, first: Answer) -> bool:
-    """Says whether a first label that is not marked as settled can't have come from the first votes.
+def _commonest(coders: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Returns the labels, by question, of those coders who gave the commonest whole answer."""
+    wholes = [frozenset((question, vote_key(vote)) for question, vote in labels.items()) for labels in coders]
+    return [labels for labels, whole in zip(coders, wholes, strict=True) if whole in multimode(wholes)]
 
-    With several questions, it is one coder's whole answer that the others need not share in each.
-    """
-    votes = [vote for _, vote in first.votes]
-    possible = votes if answer.question else leaders(votes)
-    return answer.adjudicated and bool(first.label) and vote_key(first.label) not in map(vote_key, possible)
+
+def _was_adjudicated(answer: Answer, first: Answer, leading: Sequence[Mapping[str, Any]]) -> bool:
+    """Says whether a first label that is not marked as settled can't have come from the `leading` first votes."""
+    possible = [vote_key(labels[answer.question]) for labels in leading if answer.question in labels]
+    return answer.adjudicated and bool(first.label) and vote_key(first.label) not in possible
 
 
 def _is_unknown(row: Row) -> bool:
@@ -159,7 +163,7 @@ def _with_cleared_labels_restored(records: Records) -> Records:
     restored = list(records)
     places = []
     for position, (record, row) in enumerate(records):
-        if row.label or row.votes or not row.first_label or _is_unknown(row):
+        if row.label or row.has_votes or not row.first_label or _is_unknown(row):
             continue
         answers = (answer.labelled_as(answer.first.label) for answer in row.answers if answer.first)
         restored[position] = record, row.with_answers(answers)

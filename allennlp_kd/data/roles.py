@@ -98,8 +98,7 @@ class Roles:
             return [(header.removeprefix(VOTE_PREFIX), record[header]) for header in _vote_headers(tuple(record))]
         votes = dict(cells_named(self._coders, record))
         for coder, headers in self.coder_columns(tuple(record)).items():
-            cells = {question: record[header] for question, header in headers.items()}
-            votes[coder] = cells if len(self._questions) > 1 else cells[self._questions[0]]
+            votes[coder] = {question: record[header] for question, header in headers.items()}
         return [(coder, votes[coder]) for coder in self._coders if coder in votes]
 
     @lru_cache(maxsize=256)  # noqa: B019

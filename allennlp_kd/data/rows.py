@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from operator import attrgetter
 from typing import Any, Optional
 
-from allennlp_kd.data.coding import NO_ANSWER, NO_CODING, Answer, Coding, Votes, as_one, label_of
+from allennlp_kd.data.coding import NO_ANSWER, NO_CODING, Answer, Coding, Votes, label_of
 from allennlp_kd.statistics.rounds import Design
 
 MISSING_VALUE = "have NA or another mark of a missing value for a label"
@@ -23,7 +23,7 @@ class Row:
     label: Optional[str] = None
     """Lower case and trimmed, but not yet mapped to a label set. None where the file gives none.
 
-    Where a row answers several questions, this only tells rows apart, and `answers` has the labels.
+    It is the `label_of` the `answers`. Where those are named it only tells rows apart, and is never parsed.
     """
     id: Optional[str | int] = None
     group: Optional[str] = None
@@ -53,15 +53,9 @@ class Row:
     def __post_init__(self) -> None:
         if self.target is None:
             object.__setattr__(self, "target", self.group or "")
-        answers = self.answers
-        if answers and not answers[0].question:
-            if answers[0].label != self.label:
-                object.__setattr__(self, "answers", (answers[0]._replace(label=self.label),))
-        elif self.label:
-            if not (answers and self.label.startswith("{")):
-                object.__setattr__(self, "answers", (Answer(self.label),))
-        elif answers and any(answer.label for answer in answers):
-            object.__setattr__(self, "answers", ())
+        answer = self.answer
+        if self.label != answer.label and (answer is not NO_ANSWER or not self.answers):
+            object.__setattr__(self, "answers", (answer._replace(label=self.label),))
 
     def with_answers(self, answers: Iterable[Answer]) -> "Row":
         """Returns the row with other answers."""
@@ -74,23 +68,15 @@ class Row:
 
     @property
     def answer(self) -> Answer:
-        """The row's only answer, or else all of them `as_one`."""
-        if self.answers and self.answers[0].question:
-            return as_one(self.answers, self.first)
-        return self.answers[0] if self.answers else NO_ANSWER
-
-    @property
-    def first_answer(self) -> Answer:
-        """The `answer` as it was before any review. It is empty if the row was never reviewed."""
-        firsts = [answer.first for answer in self.answers if answer.first]
-        if firsts and firsts[0].question:
-            return as_one(firsts, self.first)
-        return firsts[0] if firsts else NO_ANSWER
+        """The answer that names no question. `for_head` gives rows that have any head's answer here."""
+        return self.answers[0] if self.answers and not self.answers[0].question else NO_ANSWER
 
     @property
     def withheld(self) -> Optional[str]:
         """Why a row that has an answer counts as not labelled, in words that follow "rows that"."""
-        return self.answers[0].withheld if self.answers else None
+        if self.label or not self.answers:
+            return None
+        return next((answer.withheld for answer in self.answers if answer.withheld), None)
 
     @property
     def spelling(self) -> Any:
@@ -98,7 +84,7 @@ class Row:
 
     @property
     def votes(self) -> Votes:
-        return self.answer.votes if self.has_votes else ()
+        return self.answer.votes
 
     @property
     def has_votes(self) -> bool:
@@ -106,23 +92,12 @@ class Row:
 
     @property
     def shares(self) -> Optional[tuple[float, ...]]:
-        return self.answers[0].shares if self.answers else None
-
-    @property
-    def adjudicated(self) -> bool:
-        return self.answer.adjudicated
+        return self.answer.shares
 
     @property
     def first_label(self) -> Optional[str]:
-        return self.first_answer.label
-
-    @property
-    def first_votes(self) -> Votes:
-        return self.first_answer.votes
-
-    @property
-    def first_by_votes(self) -> bool:
-        return self.first_answer.is_by_votes
+        """The `label` as it was before an earlier release's review, if the row was in one."""
+        return label_of([answer.first for answer in self.answers if answer.first], self.first)
 
     @property
     def coder(self) -> Optional[str]:

@@ -12,18 +12,18 @@ from allennlp_kd.tables.headers import header_key
 
 
 def refuse_second_codes(
-    records: Sequence[tuple[Mapping[str, Any], str]], header: str, question: Optional[Question], read: Collection[str]
+    records: Sequence[tuple[Mapping[str, Any], str]], header: str, question: Question, read: Collection[str]
 ) -> None:
     """Raises at the first row to which such a column gives a label that the column `header` does not give it.
 
-    The labels are those of the `question`, or else those under `header`. `read` holds the `header_key` of each column
-    that has a use of its own.
+    The labels are those that the `question` lists, or else those under `header`. `read` holds the `header_key` of each
+    column that has a use of its own.
     """
     # pandas names a repeat of the header `tag` as `tag.1`.
     keys = {f"{header_key(header)}{ending}" for ending in ("2", ".1", ".2")}.difference(read)
     headers = set().union(*(cells for cells, _ in records))
     for second in sorted(other for other in headers if header_key(other) in keys):
-        labels = set(map(label_key, question.labels)) if question else {_code(cells, header) for cells, _ in records}
+        labels = {label_key(label) for label in question.labels or [_code(cells, header) for cells, _ in records]}
         for cells, where in records:
             code = _code(cells, second)
             if code and code in labels and code != _code(cells, header):

@@ -2,21 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from operator import is_
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 from more_itertools import first_true, map_reduce
 
-from allennlp_kd.data.coding import NO_ANSWER, Answer, Votes, by_lot, vote_key
+from allennlp_kd.data.coding import NO_ANSWER, Answer, Ticks, Votes, by_lot, vote_key
 from allennlp_kd.data.coding import leaders as leaders
 from allennlp_kd.data.items import items_among, pair_key, without_replaced_answers
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import concluded
-from allennlp_kd.errors import InputError
 
 TIED = "have a tie of votes"
 LARGEST_CORRECTED_SHARE = 0.1
@@ -73,37 +71,6 @@ def _joined(rows: Sequence[Row]) -> Row:
     return replace(rows[0].with_answers(answers), coding=rows[0].coding._replace(chosen=chosen))
 
 
-def name_of(vote: Any, row: Row, labels: LabelSet) -> Any:
-    """Returns a vote's name in `labels`, or None if it is for none of them."""
-    if labels.are_combined or vote in labels.names:
-        return vote
-    with suppress(InputError):
-        return labels.resolve(Row("", evidence_source=row.evidence_source).labelled_as(vote))
-    return None
-
-
-def with_label_resolved(row: Row, labels: LabelSet) -> Optional[Row]:
-    """Returns the row with its label and its first label under their names in `labels`, or None if it is left out.
-
-    A first label that is none of `labels` cannot be scored, so the row then counts as never reviewed.
-    """
-    label = labels.resolve(row)
-    if label is None:
-        return None
-    if labels.are_combined:
-        return row
-    answer = row.answer
-    first = answer.first
-    if first and first.label:
-        first = first._replace(label=name_of(first.label, row, labels))
-    look = answer.look
-    if look:
-        look = look._replace(before=tuple(filter(None, (name_of(each, row, labels) for each in look.before))))
-    if (label, first, look) == (row.label, answer.first, answer.look):
-        return row
-    return row.with_answers([answer._replace(label=label, first=first, look=look, withheld=None)])
-
-
 def as_first_given(rows: Iterable[Row]) -> list[Row]:
     """Returns the rows in order, each without the corrections that an earlier release's review left in it.
 
@@ -157,13 +124,14 @@ def _before_review(answer: Answer) -> Answer:
     return answer
 
 
-def _counts(votes: Votes, row: Row, labels: LabelSet) -> Counter[Any]:
-    return Counter(filter(None, (name_of(vote, row, labels) for _, vote in votes)))
+def vote_names(answer: Answer, row: Row, labels: LabelSet) -> Counter[Any]:
+    """Counts the votes in one of a row's answers by their names, leaving out votes for none of the labels."""
+    return Counter(filter(None, (labels.name_of(vote, answer, row) for _, vote in answer.votes)))
 
 
 def vote_counts(row: Row, labels: LabelSet) -> np.ndarray:
-    """Counts the row's votes for each label, leaving out votes for anything else."""
-    counts = _counts(row.votes, row, labels)
+    """Counts the votes for each label in a row of one head."""
+    counts = vote_names(row.answer, row, labels)
     return np.array([counts[name] for name in labels.names], int)
 
 
@@ -175,7 +143,7 @@ def with_shares(row: Row, labels: LabelSet) -> Row:
 def _with_shares(answer: Answer, row: Row, labels: LabelSet) -> Answer:
     if answer.first and answer.first.is_by_votes:
         first = _tallied(answer.first, row, labels)
-        if _counts(first.votes, row, labels) == _counts(answer.votes, row, labels):
+        if vote_names(first, row, labels) == vote_names(answer, row, labels):
             # They differ at most in their spelling.
             first = first._replace(votes=answer.votes or first.votes)
         answer = answer._replace(first=first)
@@ -183,12 +151,12 @@ def _with_shares(answer: Answer, row: Row, labels: LabelSet) -> Answer:
 
 
 def _tallied(answer: Answer, row: Row, labels: LabelSet) -> Answer:
-    """The answer to one of several questions gets its shares later, from each of its heads."""
+    """Where several labels may apply, each label's head works out its own shares."""
     votes = [vote for _, vote in answer.votes]
-    known = [vote for vote in votes if name_of(vote, row, labels)]
-    counts = _counts(answer.votes, row, labels)
-    has_shares = len(counts) > 1 and not answer.question
-    shares = tuple(counts[name] / len(known) for name in labels.names) if has_shares else None
+    known = [vote for vote in votes if labels.name_of(vote, answer, row)]
+    counts = vote_names(answer, row, labels)
+    has_shares = len(counts) > 1 and not isinstance(votes[0], Ticks)
+    shares = tuple(counts[name] / len(known) for name in labels.names_for(answer)) if has_shares else None
     return answer.labelled_as(by_lot(known or votes, row.first))._replace(shares=shares)
 
 

@@ -1,6 +1,5 @@
 """The sheets of a review on which people look at labelled rows again: `check` and `disagreements`."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from allennlp_kd.data.question_cells import NONE_APPLIES
 from allennlp_kd.data.reviewed import Records
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import CHECK_ROW, DISPUTED_ROW, NOT_ASKED, QUESTION, SETTLED, second_look_of
-from allennlp_kd.data.votes import name_of, with_label_resolved, with_shares, with_votes_joined
+from allennlp_kd.data.votes import vote_names, with_shares, with_votes_joined
 from allennlp_kd.findings.coding_sheets import PROSE
 from allennlp_kd.findings.sources import Fitted
 from allennlp_kd.statistics.review import check_chances, doubt, draw_checks
@@ -46,13 +45,13 @@ def items_of(fitted: Fitted, answered: Records) -> list[Item]:
     """Returns the items that have a text and a label, with their labels resolved."""
     positions = {row.where: position for position, (_, row) in enumerate(answered)}
     joined = (with_shares(row, fitted.labels) for row in with_votes_joined(row for _, row in answered))
-    rows = filter(None, (with_label_resolved(row, fitted.labels) for row in joined if row.first and row.label))
+    rows = filter(None, (fitted.labels.resolved(row) for row in joined if row.first and row.label))
     return [Item(positions[row.where] + 1, answered[positions[row.where]][0], row) for row in rows]
 
 
 def _agreement(fitted: Fitted, row: Row, answer: Answer) -> float:
     """Returns the share of an answer's votes that its commonest one has, which is 1 if it has none."""
-    counts = Counter(filter(None, (name_of(vote, row, fitted.labels) for _, vote in answer.votes)))
+    counts = vote_names(answer, row, fitted.labels)
     return max(counts.values()) / counts.total() if counts else 1.0
 
 

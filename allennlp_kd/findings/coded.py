@@ -11,9 +11,8 @@ from allennlp_kd.data.cells import label_key
 from allennlp_kd.data.codebook import YES
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.findings.formulas import CATEGORIES, LOGARITHM, Factor, Formula
-from allennlp_kd.findings.sources import Fitted
+from allennlp_kd.findings.sources import Fitted, FittedHead
 from allennlp_kd.findings.variables import Values
-from allennlp_kd.model.heads import HeadModel
 
 logger = logging.getLogger(__name__)
 
@@ -28,13 +27,12 @@ class _Name(NamedTuple):
     is_question: bool = False
 
 
-def _names(number: int, fitted: Fitted) -> Iterator[_Name]:
+def _names(number: int, fitted: FittedHead) -> Iterator[_Name]:
     model = fitted.kept
-    head = model.head if isinstance(model, HeadModel) else None
-    codebook = model.layout.codebook
-    question = head.question.name if head else codebook.questions[0].name if codebook else "label"
+    head = model.head
+    question = head.question.name
     spelt = list(map(str, model.spelt_labels))
-    if head and head.label:
+    if head.label:
         by_label = [(head.label, np.array([float(label == YES) for label in model.labels]))]
     else:
         scale = model.card.head.scale
@@ -87,13 +85,13 @@ class CodedVariable:
 
     # Parameters
 
-    fitted : `Fitted`
+    fitted : `FittedHead`
         That head.
     values : `dict[Factor, Values]`
         Each factor's value for each label.
     """
 
-    fitted: Fitted
+    fitted: FittedHead
     values: dict[Factor, Values]
 
     def kinds(self) -> np.ndarray:
@@ -110,7 +108,7 @@ class CodedVariable:
 
 def coded_variables(formula: Formula, fitted: Fitted, headers: Iterable[str]) -> list[CodedVariable]:
     """Returns the formula's coded variables, the outcome's first. `headers` are the corpus's."""
-    heads = fitted.heads()
+    heads = fitted.heads
     names = [name for number, head in enumerate(heads) for name in _names(number, head)]
     columns = list(map(str, headers))
     by_head: dict[int, dict[Factor, Values]] = {}

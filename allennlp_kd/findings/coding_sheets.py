@@ -26,7 +26,7 @@ ROWS = "rows"
 """The title of the sheet that is coded."""
 
 
-def answer_columns(codebook: Codebook) -> frozenset[str]:
+def sure_answer_keys(codebook: Codebook) -> frozenset[str]:
     """Returns the `header_key` of each column that holds answers for sure. One with a label's name alone may not."""
     labels = {header_key(label) for question in codebook.questions if question.several for label in question.labels}
     return label_columns(codebook) - (labels - {header_key(question.name) for question in codebook.questions})
@@ -34,7 +34,7 @@ def answer_columns(codebook: Codebook) -> frozenset[str]:
 
 def _earlier_answers(headers: Sequence[str], codebook: Codebook) -> set[str]:
     """Returns the headers that hold answers. Columns with labels' names do only if each label of a question has one."""
-    keys = set(answer_columns(codebook))
+    keys = set(sure_answer_keys(codebook))
     for question in codebook.questions:
         if question.several and set(map(header_key, question.labels)) <= set(map(header_key, headers)):
             keys |= set(map(header_key, question.labels))

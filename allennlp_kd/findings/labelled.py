@@ -11,9 +11,9 @@ from allennlp_kd.data import provenance
 from allennlp_kd.data.guesses import predicted_labels_among
 from allennlp_kd.data.reviewed import Records
 from allennlp_kd.data.second_look import second_look_of
-from allennlp_kd.data.votes import as_first_counted, with_label_resolved, with_shares, with_votes_joined
+from allennlp_kd.data.votes import as_first_counted, with_shares, with_votes_joined
 from allennlp_kd.errors import InputError
-from allennlp_kd.findings.sources import Fitted
+from allennlp_kd.findings.sources import FittedHead
 from allennlp_kd.model.card import SHORT_KEY, row_key, verbatim_key
 from allennlp_kd.model.scorer import shares_of
 from allennlp_kd.predict.corpus import TRAINED_ON, CorpusReader, GroupKey
@@ -34,7 +34,7 @@ class LabelledTable(NamedTuple):
     left_out: Counter[str]
 
 
-def _run_records(fitted: Fitted, needs_cells: bool) -> Records:
+def _run_records(fitted: FittedHead, needs_cells: bool) -> Records:
     """Returns the run's own labelled records if its card does not keep them all, or their other cells matter."""
     card = fitted.judge.card
     keys = card.head.random_rows.keys if card.head.random_rows else []
@@ -42,15 +42,15 @@ def _run_records(fitted: Fitted, needs_cells: bool) -> Records:
     needs_cells = needs_cells or bool(card.head.random_rows and card.head.random_rows.chances)
     if keys and set(keys) >= set(card.out_of_fold) and not needs_cells:
         return []
-    if not (card.knows_training_rows and fitted.has_file("train")):
+    if not (card.knows_training_rows and fitted.whole.has_file("train")):
         return []
-    validation = fitted.own_records("validation", "--labelled FILE")
+    validation = fitted.whole.own_records("validation", "--labelled FILE")
     if validation and not card.out_of_fold:
         return validation
-    return fitted.own_records("train", "--labelled FILE") + validation
+    return fitted.whole.own_records("train", "--labelled FILE") + validation
 
 
-def _check_not_predicted(fitted: Fitted, given: Records) -> None:
+def _check_not_predicted(fitted: FittedHead, given: Records) -> None:
     record, row = given[0]
     layout = fitted.whole.layout
     questions = [question.name for question in layout.codebook.questions] if layout.codebook else []
@@ -63,7 +63,7 @@ def _check_not_predicted(fitted: Fitted, given: Records) -> None:
         )
 
 
-def _was_edited(fitted: Fitted, table: LabelledTable) -> bool:
+def _was_edited(fitted: FittedHead, table: LabelledTable) -> bool:
     """Says whether the run's own table no longer has the rows and the first labels that its card has."""
     judge = fitted.judge
     stored = judge.card.head.random_rows
@@ -75,34 +75,36 @@ def _was_edited(fitted: Fitted, table: LabelledTable) -> bool:
     return bool(then - now or (now - then and set(stored.keys) >= set(judge.card.out_of_fold) > set()))
 
 
-def read_labelled(fitted: Fitted, path: Optional[TableSource], needs_cells: bool = False) -> Optional[LabelledTable]:
+def read_labelled(
+    fitted: FittedHead, path: Optional[TableSource], needs_cells: bool = False
+) -> Optional[LabelledTable]:
     """
     Returns the labelled rows of a table, or `None` if the model's card is to be used in its place.
 
     # Parameters
 
-    fitted : `Fitted`
-        The model.
+    fitted : `FittedHead`
+        One head of the model.
     path : `Optional[TableSource]`
         The table that the user named, if any.
     needs_cells : `bool`, optional (default = `False`)
         Whether to read the run's own table, if it is still there, though the card has its rows.
     """
-    given = fitted.labelled_records(path) if path else _run_records(fitted, needs_cells)
+    given = fitted.with_own_answers(fitted.whole.labelled_records(path) if path else _run_records(fitted, needs_cells))
     if not given:
         return None
     if path:
         _check_not_predicted(fitted, given)
-    fitted.say_once(provenance.of_tables(origins_of(row.where for _, row in given), fitted.whole.layout))
-    card = fitted.judge.card
+    fitted.whole.say_once(provenance.of_tables(origins_of(row.where for _, row in given), fitted.whole.layout))
+    card, labels = fitted.judge.card, fitted.labels
     trained = set() if card.taught else set(card.head.training_keys)
     records = {row.where: record for record, row in given}
     table = LabelledTable([], Counter())
     for row in with_votes_joined(row for _, row in given):
-        row = with_shares(row, fitted.labels)
+        row = with_shares(row, labels)
         if not (row.label or row.withheld):
             continue
-        resolved = with_label_resolved(row, fitted.labels) if row.first else None
+        resolved = labels.resolved(row) if row.first else None
         as_read = fitted.judge.layout.as_read(row)
         if not row.first:
             table.left_out["have no text"] += 1
@@ -113,27 +115,27 @@ def read_labelled(fitted: Fitted, path: Optional[TableSource], needs_cells: bool
         elif {row_key(as_read)[:SHORT_KEY], verbatim_key(as_read)[:SHORT_KEY]} & trained:
             table.left_out[TRAINED_ON] += 1
         else:
-            table.records.append((records[row.where], as_first_counted(resolved, fitted.labels)))
+            table.records.append((records[row.where], as_first_counted(resolved, labels)))
     if not path and _was_edited(fitted, table):
         edited = (
-            f"{fitted.path('train')} was changed after the fit, so the labels that the run stored are used. To use the "
-            "table as it is now, fit it again or give it with --labelled FILE."
+            f"{fitted.whole.path('train')} was changed after the fit, so the labels that the run stored are used. To "
+            "use the table as it is now, fit it again or give it with --labelled FILE."
         )
-        fitted.say_once([provenance.WARNING + edited])
+        fitted.whole.say_once([provenance.WARNING + edited])
         return None
     return table
 
 
 def scored_rows(
-    fitted: Fitted, reader: CorpusReader, table: LabelledTable, groups: Sequence[Optional[GroupKey]]
+    fitted: FittedHead, reader: CorpusReader, table: LabelledTable, groups: Sequence[Optional[GroupKey]]
 ) -> Labelled:
     """
     Returns the table's rows with the judge's probabilities.
 
     # Parameters
 
-    fitted : `Fitted`
-        The model.
+    fitted : `FittedHead`
+        One head of the model.
     reader : `CorpusReader`
         It numbers the rows' texts, groups and targets.
     table : `LabelledTable`
@@ -157,7 +159,7 @@ def scored_rows(
     )
 
 
-def check_not_the_models(fitted: Fitted, table: LabelledTable, truth: np.ndarray, predicted: np.ndarray) -> None:
+def check_not_the_models(fitted: FittedHead, table: LabelledTable, truth: np.ndarray, predicted: np.ndarray) -> None:
     """Refuses labels that agree with the model on new rows far more often than people's did, as its own would.
 
     `truth` has each record's label, and `predicted` the model's label for it, or -1 if it is not in the corpus.

@@ -1,10 +1,11 @@
 """The methods paragraph of a finding: the model, the sample that corrected it, and the estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Optional
 
 import numpy as np
 
+from allennlp_kd.data.rows import Row
 from allennlp_kd.data.votes import vote_counts
 from allennlp_kd.findings.labelled import read_labelled
 from allennlp_kd.findings.sources import Fitted
@@ -19,9 +20,7 @@ def _of_model(fitted: Fitted) -> str:
     return methods.of_card(fitted.judge.card, members, fitted.kept.card.taught)
 
 
-def _of_separate_sample(fitted: Fitted, labelled: TableSource) -> Iterator[str]:
-    tables = [read_labelled(head, labelled) for head in fitted.heads()]
-    by_head = [[row for _, row in table.records] if table else [] for table in tables]
+def _of_separate_sample(fitted: Fitted, by_head: Sequence[Sequence[Row]]) -> Iterator[str]:
     sample = max(by_head, key=len)
     yield f"Its errors were measured on a sample of {len(sample):,} labelled texts."
     yield from methods.of_sampling([row.chance for row in sample])
@@ -29,7 +28,7 @@ def _of_separate_sample(fitted: Fitted, labelled: TableSource) -> Iterator[str]:
     for question in codebook.questions:
         counts = [
             np.array([vote_counts(row, of_head.labels) for row in rows])
-            for head, of_head, rows in zip(codebook.heads, fitted.heads(), by_head, strict=True)
+            for head, of_head, rows in zip(codebook.heads, fitted.heads, by_head, strict=True)
             if head.question == question and rows
         ]
         coders = [agreement(each, ordered=question.ordered) for each in counts]
@@ -37,13 +36,12 @@ def _of_separate_sample(fitted: Fitted, labelled: TableSource) -> Iterator[str]:
         yield from methods.of_coders(coders, question.ordered, named)
 
 
-def _of_second_look(fitted: Fitted, labelled: Optional[TableSource]) -> Iterator[str]:
+def _of_second_look(fitted: Fitted, by_head: Sequence[Sequence[Row]]) -> Iterator[str]:
     counts = [0]
-    for head in fitted.heads():
-        table = read_labelled(head, labelled) if labelled else None
+    for head, rows in zip(fitted.heads, by_head, strict=True):
         stored = head.judge.card.head.random_rows
-        if table:
-            counts.append(sum(bool(row.answer.look and row.answer.look.before) for _, row in table.records))
+        if rows:
+            counts.append(sum(bool(row.answer.look and row.answer.look.before) for row in rows))
         elif stored:
             counts.append(len(stored.before_checks))
     if max(counts):
@@ -56,6 +54,8 @@ def _of_second_look(fitted: Fitted, labelled: Optional[TableSource]) -> Iterator
 def methods_paragraph(fitted: Fitted, labelled: Optional[TableSource], estimator: str) -> str:
     """Returns the paragraph. `labelled` is the table that was given in place of the model's own rows, if one was."""
     sentences = [methods.of_run(fitted.directory) or _of_model(fitted)]
+    tables = [read_labelled(head, labelled) if labelled else None for head in fitted.heads]
+    by_head = [[row for _, row in table.records] if table else [] for table in tables]
     if labelled:
-        sentences += _of_separate_sample(fitted, labelled)
-    return " ".join([*sentences, *_of_second_look(fitted, labelled), estimator])
+        sentences += _of_separate_sample(fitted, by_head)
+    return " ".join([*sentences, *_of_second_look(fitted, by_head), estimator])

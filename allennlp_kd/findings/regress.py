@@ -23,6 +23,7 @@ from allennlp_kd.findings.surveys import (
     read_corpus,
     read_survey,
     read_variables,
+    require_labels,
     what_the_model_added,
 )
 from allennlp_kd.findings.variables import Values
@@ -195,22 +196,22 @@ def _read_rows(
     weighting: Weighting,
     options: Options,
 ) -> _Rows:
-    first = fitted.heads()[0]
-    first_record, _ = next(
-        read_corpus(first, file, read_labelled(first, labelled, needs_cells=True), options).records()
-    )
-    coded = coded_variables(formula, fitted, first_record)
+    file = Table.of(file)
+    if labelled:
+        # A mistake in the labels is told before a large corpus is read. The records are kept for every head.
+        fitted.labelled_records(labelled)
+    corpus = read_corpus(fitted.heads[0], file, options)
+    coded = coded_variables(formula, fitted, next(corpus.records())[0])
     factors = [factor for factor in formula.factors if not any(factor in variable.values for variable in coded)]
-    variables = None
+    variables = read_variables(corpus, [*(factor.name for factor in factors), *weighting.columns])
+    declared = {factor: file.categories(variables[factor.name].header) for factor in factors}
+    columns = {factor: values_of(factor, variables[factor.name], declared[factor]) for factor in factors}
+    rows = complete_rows(columns, variables, len(corpus))
     surveys, guesses = [], []
     for variable in coded:
         table = read_labelled(variable.fitted, labelled, needs_cells=True)
-        corpus = read_corpus(variable.fitted, file, table, options)
-        if variables is None:
-            variables = read_variables(corpus, [*(factor.name for factor in factors), *weighting.columns])
-            declared = {factor: Table.of(file).categories(variables[factor.name].header) for factor in factors}
-            columns = {factor: values_of(factor, variables[factor.name], declared[factor]) for factor in factors}
-            rows = complete_rows(columns, variables, len(corpus))
+        require_labels(variable.fitted, table)
+        corpus = variable.fitted.corpus(file, options)
         keys = group_keys(corpus, table.records if table else [], [], None)
         survey, guess = _by_kind(
             read_survey(variable.fitted, corpus, keys, table, variables, weighting), variable.kinds(), rows
@@ -220,7 +221,7 @@ def _read_rows(
 
     outcome = formula.outcome
     is_text = outcome in columns and len(columns[outcome].levels) > 2 and not declared[outcome]
-    if family == ORDERED.name and is_text and not (variables and variables[outcome.name].is_numeric()):
+    if family == ORDERED.name and is_text and not variables[outcome.name].is_numeric():
         raise InputError(f"The order of {outcome}'s values is unknown. Give them as numbers, or as a pandas category.")
     columns = {
         factor: among(values, rows).with_reference(factor.reference, factor.name) for factor, values in columns.items()

@@ -106,7 +106,8 @@ def _answer_columns(fitted: Fitted, given: Records, questions: Sequence[Asked]) 
     choices = {header_key(header): questions[0].choices for header in of_label}
     for asked in questions:
         choices |= dict.fromkeys([header_key(asked.header), *coder_keys(layout.coders, [asked.header])], asked.choices)
-    columns = of_coders or of_questions or of_label or [asked.header for asked in questions]
+    named = of_label if "label" in dict(layout.columns) else []
+    columns = of_coders or named or of_questions or of_label or [asked.header for asked in questions]
     return {header: choices.get(header_key(header), ()) for header in columns}
 
 

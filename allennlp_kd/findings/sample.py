@@ -15,7 +15,7 @@ from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
-from allennlp_kd.findings.coding_sheets import CodingSheets, answer_columns
+from allennlp_kd.findings.coding_sheets import CodingSheets, sure_answer_keys
 from allennlp_kd.findings.groups import columns_for
 from allennlp_kd.findings.sources import Fitted
 from allennlp_kd.model import bulk
@@ -94,7 +94,7 @@ def _read(
 ) -> tuple[SpooledRows, Layout]:
     if fitted:
         return options.read(fitted.kept, file), fitted.kept.layout
-    records, layout = text_records(file, options, answer_columns(codebook) if codebook else frozenset())
+    records, layout = text_records(file, options, sure_answer_keys(codebook) if codebook else frozenset())
     table: Spool[tuple[dict[str, Any], Row]] = Spool()
     origins = []
     for chunk in chunked(records, bulk.ROWS_PER_CHUNK):
@@ -122,7 +122,7 @@ def _groups(table: SpooledRows, layout: Layout, file: TableSource, wanted: Wante
 
 def _labelled_keys(fitted: Fitted) -> list[str]:
     """Returns the key of each row that the model has a label for, under any of its questions."""
-    models = [head.judge for head in fitted.heads()] or [fitted.judge]
+    models = [head.judge for head in fitted.heads]
     if not all(model.card.knows_training_rows for model in models):
         raise InputError(
             "This model can't tell which rows are labelled already. Give --model a kd-fit run's directory."
@@ -147,12 +147,12 @@ def _unlabelled(table: SpooledRows, fitted: Fitted) -> np.ndarray:
 
 def _doubt(predictions: Predictions) -> np.ndarray:
     """Returns the size of the error that the model expects of each row's probabilities."""
-    questions = len(predictions.model.card.heads)
+    heads = len(predictions.model.card.heads)
     items = Items()
     doubt = []
     for chunk, probabilities, _ in predictions.scored():
         counted = probabilities[[items.counts(row) for _, row in chunk]]
-        doubt.append(np.sqrt((questions - np.square(counted).sum(axis=1)).clip(min=0)))
+        doubt.append(np.sqrt((heads - np.square(counted).sum(axis=1)).clip(min=0)))
     return np.concatenate(doubt)
 
 

@@ -16,7 +16,7 @@ from allennlp_kd.findings.groups import CodedColumn, Column, coded_column, colum
 from allennlp_kd.findings.labelled import read_labelled
 from allennlp_kd.findings.llm_answers import for_corpus
 from allennlp_kd.findings.share_table import FIGURES, Group, HeadShares, Shares
-from allennlp_kd.findings.sources import Fitted
+from allennlp_kd.findings.sources import Fitted, FittedHead
 from allennlp_kd.findings.surveys import (
     Weighting,
     accept_sample,
@@ -24,6 +24,7 @@ from allennlp_kd.findings.surveys import (
     read_corpus,
     read_study,
     read_variables,
+    require_labels,
     way_out,
 )
 from allennlp_kd.predict.corpus import CorpusReader, GroupKey
@@ -56,7 +57,7 @@ class Breakdown(NamedTuple):
 class _Read(NamedTuple):
     """One head's `study`, the key of each of its groups, and the label that the model gives each row."""
 
-    fitted: Fitted
+    fitted: FittedHead
     reader: CorpusReader
     columns: list[Column]
     by_target: bool
@@ -100,9 +101,10 @@ class _Estimation:
         others = [given for given in by if header_key(given) not in of_target]
         return columns_for(others, record, where, [*taken, "target"]), not overall or len(others) < len(by)
 
-    def read(self, head: Fitted) -> _Read:
+    def read(self, head: FittedHead) -> _Read:
         table = read_labelled(head, self.labelled, needs_cells=bool(self.weighting.columns))
-        corpus = read_corpus(head, self.file, table, self.options)
+        require_labels(head, table)
+        corpus = read_corpus(head, self.file, self.options)
         columns, by_target = self._columns(corpus)
         row_keys, labelled_keys = group_keys(corpus, table.records if table else [], columns, self.breakdown.dates)
         reader = CorpusReader(corpus, row_keys)
@@ -121,7 +123,7 @@ class _Estimation:
 
     @cached_property
     def coded_heads(self) -> list[_Read]:
-        heads = [self.read(self.fitted.heads()[column.head]) for column in self.coded]
+        heads = [self.read(self.fitted.heads[column.head]) for column in self.coded]
         for read in heads:
             accept_sample(read.fitted, read.reader.table, read.study)
         return heads
@@ -192,7 +194,7 @@ def _coded_among(by: Sequence[str], fitted: Fitted) -> tuple[list[CodedColumn], 
     coded = {given: coded_column(given, fitted.kept.codebook) for given in by}
     distinct = list({column.head: column for column in coded.values() if column}.values())
     # A model's only question is no group for its own shares, so that name is a column's.
-    if len(distinct) == len(fitted.heads()):
+    if len(distinct) == len(fitted.heads):
         return [], list(by)
     return distinct, [given for given, column in coded.items() if column is None]
 
@@ -233,7 +235,7 @@ def estimate_shares(
     coded, by = _coded_among(breakdown.by, fitted)
     estimation = _Estimation(fitted, file, labelled, options, weighting, breakdown._replace(by=by), coded)
     heads, errors = [], {}
-    for position, (head, of_head) in enumerate(zip(codebook.heads, fitted.heads(), strict=True)):
+    for position, (head, of_head) in enumerate(zip(codebook.heads, fitted.heads, strict=True)):
         if any(column.head == position for column in coded):
             continue
         try:

@@ -2,25 +2,23 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, TypeVar
 
 import numpy as np
 
 from allennlp_kd.data import provenance
-from allennlp_kd.data.combined import row_of_head
+from allennlp_kd.data.combined import for_head, row_of_head
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.reviewed import Records
 from allennlp_kd.data.rows import Row
-from allennlp_kd.data.votes import with_label_resolved
 from allennlp_kd.errors import InputError
 from allennlp_kd.findings.deferred import Deferred
 from allennlp_kd.model.card import SHORT_KEY, row_key, verbatim_key
 from allennlp_kd.model.heads import HeadModel, heads_of
-from allennlp_kd.model.journal import Journal
 from allennlp_kd.model.trained import TrainedModel
 from allennlp_kd.predict.corpus_table import CorpusTable
 from allennlp_kd.predict.files import Options
@@ -32,6 +30,8 @@ from allennlp_kd.store import runs, storage
 from allennlp_kd.store.cache import PREDICTIONS, Cache
 from allennlp_kd.store.runs import Run
 from allennlp_kd.tables.table import TableSource
+
+T = TypeVar("T")
 
 
 class Fitted:
@@ -55,9 +55,8 @@ class Fitted:
         self._device = device
         self._committee = committee
         self._judge_path: Optional[Path] = None
-        self._whole: Optional[Fitted] = None
         self._said: set[str] = set()
-        self._tables: dict[Any, Any] = {}
+        self._tables: dict[Hashable, Any] = {}
         self.settings: Optional[Settings] = None
         self.objects: Sequence[str] = ()
         """The names in the settings that stood for a program's objects, which are gone."""
@@ -100,55 +99,35 @@ class Fitted:
     def judge(self) -> TrainedModel:
         """The model whose errors are known. For a student, which has seen every label, that is its committee."""
         card = self._loaded_judge.card
-        head = card.heads[0]
-        has_keys = any(each.random_rows and each.random_rows.keys for each in card.heads)
-        if (head.training_keys and not head.training_gold) or (card.out_of_fold and not has_keys):
+        has_keys = any(head.random_rows and head.random_rows.keys for head in card.heads)
+        lacks_gold = any(head.training_keys and not head.training_gold for head in card.heads)
+        if lacks_gold or (card.out_of_fold and not has_keys):
             self._find_training_rows()
         return self._loaded_judge
 
-    def heads(self) -> list["Fitted"]:
-        """Returns each of the model's heads, as if it had been fitted by itself."""
-        if len(self.kept.card.heads) == 1:
-            return [self]
+    @functools.cached_property
+    def heads(self) -> list["FittedHead"]:
+        """Each of the model's heads."""
         kept = heads_of(self.kept)
-        judges = kept if self._loaded_judge is self.kept else heads_of(self._loaded_judge)
-        by_head = []
-        for model, judge in zip(kept, judges, strict=True):
-            of_head = Fitted(model, self._device, judge)
-            of_head._whole = self
-            of_head.settings = self.settings
-            of_head.objects = self.objects
-            of_head.started_in = self.started_in
-            by_head.append(of_head)
-        return by_head
-
-    @property
-    def whole(self) -> "Fitted":
-        """The model of which this is a head, or else this one."""
-        return self._whole or self
+        judges = kept if self.judge is self.kept else heads_of(self.judge)
+        return [FittedHead(self, *models) for models in zip(kept, judges, strict=True)]
 
     def say_once(self, lines: Iterable[str]) -> None:
-        """Logs those of the lines that no other head has logged."""
-        new = [line for line in lines if line not in self.whole._said]
-        self.whole._said.update(new)
+        """Logs those of the lines that it has not logged for an earlier head."""
+        new = [line for line in lines if line not in self._said]
+        self._said.update(new)
         provenance.say(new)
+
+    def read_once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """Returns what `read` gives, and keeps that under `key` for the other heads and the methods paragraph."""
+        if key not in self._tables:
+            self._tables[key] = read()
+        return self._tables[key]
 
     def corpus(self, file: TableSource, options: Options) -> CorpusTable:
         """Returns a corpus, which is read and scored once for all heads."""
-        if not (self._whole and isinstance(self.kept, HeadModel) and isinstance(self.judge, HeadModel)):
-            return CorpusTable.at(file, self.kept, self.judge, options)
-        tables = self._whole._tables
-        if (file, repr(options)) not in tables:
-            tables[file, repr(options)] = self._whole.corpus(file, options)
-        return tables[file, repr(options)].of_head(self.kept, self.judge)
-
-    def _of_head(self, key: Any, read: Callable[["Fitted"], Records]) -> Records:
-        """Returns this head's part of a table that is read once for all heads."""
-        assert self._whole and isinstance(self._loaded_judge, HeadModel)
-        if key not in self._whole._tables:
-            self._whole._tables[key] = read(self._whole)
-        head = self._loaded_judge.head
-        return [(record, row_of_head(head, row)) for record, row in self._whole._tables[key]]
+        key = "corpus", file, repr(options)
+        return self.read_once(key, lambda: CorpusTable.at(file, self.kept, self.judge, options))
 
     def _find_training_rows(self) -> None:
         """Lets a card that knows its training rows only by their exact texts know their other spellings and labels."""
@@ -159,11 +138,12 @@ class Fitted:
         for row in rows:
             if verbatim_key(row) in judge.card.out_of_fold:
                 judge.card.out_of_fold[row_key(row)] = judge.card.out_of_fold[verbatim_key(row)]
-        stored = set(judge.card.heads[0].training_keys)
-        trained = [row for row in rows if row.label and verbatim_key(row)[:SHORT_KEY] in stored]
-        resolved = list(filter(None, (with_label_resolved(row, self.labels) for row in trained)))
-        if stored and stored == {verbatim_key(row)[:SHORT_KEY] for row in resolved}:
-            judge.card.head.record_training_rows(resolved)
+        for head, card in zip(judge.codebook.heads, judge.card.heads, strict=True):
+            stored = set(card.training_keys)
+            trained = [row for row in rows if row.label and verbatim_key(row)[:SHORT_KEY] in stored]
+            _, resolved = for_head(head, list(filter(None, map(self.labels.resolved, trained))))
+            if stored and stored == {verbatim_key(row)[:SHORT_KEY] for row in resolved}:
+                card.record_training_rows(resolved)
 
     @property
     def labels(self) -> LabelSet:
@@ -173,7 +153,7 @@ class Fitted:
             return judge.label_set
         if hasattr(judge, "reader"):
             return judge.reader.labels
-        return LabelSet(tuple(judge.labels), codebook=None if isinstance(judge, HeadModel) else judge.layout.codebook)
+        return LabelSet(tuple(judge.labels), codebook=judge.layout.codebook)
 
     @functools.cached_property
     def started_in(self) -> Path:
@@ -214,23 +194,42 @@ class Fitted:
 
     def records(self, path: TableSource, part: Optional[str] = None) -> Records:
         """Returns the records of one part of a labelled table, or else of a table whose rows may lack a target."""
-        if self._whole and part:
-            return self._of_head((path, part), lambda whole: whole.records(path, part))
         layout = dataclasses.replace(self.layout, allow_blank=True)
         if not part and hasattr(layout, "needs_target"):
             layout = dataclasses.replace(layout, needs_target=False)  # type: ignore[call-arg]
-        return layout.plain_records(path, part)
+        return self.read_once(("records", path, part), lambda: layout.plain_records(path, part))
 
     def labelled_records(self, path: TableSource) -> Records:
         """Returns all records of a labelled table, with the first labels of one that was reviewed."""
-        if self._whole:
-            return self._of_head(path, lambda whole: whole.labelled_records(path))
-        return dataclasses.replace(self.layout, labelled=True, allow_blank=True).plain_records(path)
+        layout = dataclasses.replace(self.layout, labelled=True, allow_blank=True)
+        return self.read_once(("labelled records", path), lambda: layout.plain_records(path))
+
+
+@dataclasses.dataclass(frozen=True)
+class FittedHead:
+    """One head of the `whole` model, as if it had been fitted by itself. `kept` and `judge` are those of `Fitted`."""
+
+    whole: Fitted
+    kept: HeadModel
+    judge: HeadModel
+
+    @property
+    def labels(self) -> LabelSet:
+        """The head's labels, with the other names by which a table may give them."""
+        return self.whole.labels.of_head(self.judge.head)
+
+    def corpus(self, file: TableSource, options: Options) -> CorpusTable:
+        """Returns a corpus with this head's predictions."""
+        return self.whole.corpus(file, options).of_head(self.kept, self.judge)
+
+    def with_own_answers(self, records: Records) -> Records:
+        """Returns the records of a labelled table with only this head's answers in their rows."""
+        return [(record, row_of_head(self.judge.head, row)) for record, row in records]
 
     def unseen_probabilities(self, rows: Sequence[Row]) -> np.ndarray:
         """Returns the judge's probabilities, which are out of fold for its own training rows."""
         stored = [self.judge.out_of_fold(row) for row in rows]
         unseen = [row for row, logits in zip(rows, stored, strict=True) if logits is None]
-        scored = iter(Journal(self.judge, self.judge.kept_answers).explained(unseen)[0] if unseen else ())
+        scored = iter(self.judge.logits(unseen) if unseen else ())
         logits = np.array([next(scored) if logits is None else logits for logits in stored])
         return probabilities_at(logits.reshape(-1, len(self.judge.labels)), self.judge.temperature)

@@ -13,7 +13,7 @@ import numpy as np
 from allennlp_kd.data import provenance
 from allennlp_kd.errors import InputError
 from allennlp_kd.findings.labelled import LabelledTable, check_not_the_models, scored_rows
-from allennlp_kd.findings.sources import Fitted
+from allennlp_kd.findings.sources import FittedHead
 from allennlp_kd.findings.variables import Variable
 from allennlp_kd.predict.corpus import CorpusReader, GroupKey
 from allennlp_kd.predict.corpus_table import CorpusTable
@@ -61,19 +61,23 @@ class Surveyed(NamedTuple):
     predicted: np.ndarray
 
 
-def read_corpus(fitted: Fitted, file: TableSource, table: Optional[LabelledTable], options: Options) -> CorpusTable:
-    """Reads the corpus, unless neither the model nor the `table` has labels to correct a finding by."""
+def require_labels(fitted: FittedHead, table: Optional[LabelledTable]) -> None:
+    """Refuses a head for which neither the model nor the `table` has labels to correct a finding by."""
     if table is None and not fitted.judge.card.is_calibrated:
         raise InputError(
             "Shares and regressions need labelled rows to correct the model by, and this one has had no labels. Label "
             "a random sample of the corpus, and give it with --labelled FILE."
         )
+
+
+def read_corpus(fitted: FittedHead, file: TableSource, options: Options) -> CorpusTable:
+    """Returns the corpus with one head's predictions, and refuses one without any text."""
     corpus = fitted.corpus(file, options)
     if not len(corpus):
         raise InputError(f"No row of {file} has a text. Name another file.")
     if corpus.facts.blank:
         blank = f"{corpus.facts.blank} rows have no text or a deleted one, and count in no finding."
-        fitted.say_once([provenance.WARNING + blank])
+        fitted.whole.say_once([provenance.WARNING + blank])
     return corpus
 
 
@@ -118,7 +122,7 @@ def _marks(
     return marks
 
 
-def way_out(fitted: Fitted, table: CorpusTable, labelled_rows: int) -> str:
+def way_out(fitted: FittedHead, table: CorpusTable, labelled_rows: int) -> str:
     """Says how to draw a round that gives every row of the corpus a chance, with a command that runs as it is."""
     if table.source is None:
         return WAY_OUT
@@ -167,14 +171,14 @@ def _what_it_rests_on(study: Study) -> Iterator[str]:
         yield f"The estimates rest on the labelled rows alone. {WITHOUT_THE_MODEL}"
 
 
-def accept_sample(fitted: Fitted, table: CorpusTable, study: Study) -> None:
+def accept_sample(fitted: FittedHead, table: CorpusTable, study: Study) -> None:
     """Says what a finding rests on, or raises `InputError` if the labelled rows are no sample of the whole corpus."""
     check_draw(study, way_out(fitted, table, len(study.positions)))
-    fitted.say_once(_what_it_rests_on(study))
+    fitted.whole.say_once(_what_it_rests_on(study))
 
 
 def read_study(
-    fitted: Fitted,
+    fitted: FittedHead,
     reader: CorpusReader,
     table: Optional[LabelledTable],
     labelled_keys: Sequence[Optional[GroupKey]],
@@ -195,7 +199,7 @@ def read_study(
 
 
 def read_survey(
-    fitted: Fitted,
+    fitted: FittedHead,
     corpus_table: CorpusTable,
     keys: tuple[Sequence[GroupKey], Sequence[Optional[GroupKey]]],
     table: Optional[LabelledTable],
@@ -207,8 +211,8 @@ def read_survey(
 
     # Parameters
 
-    fitted : `Fitted`
-        The model.
+    fitted : `FittedHead`
+        One head of the model.
     corpus_table : `CorpusTable`
         The corpus.
     keys : `tuple[Sequence[GroupKey], Sequence[Optional[GroupKey]]]`

@@ -85,9 +85,11 @@ def _of_corrections(parts: Parts) -> Iterator[str]:
 def lines(train: str, data: Data, labels_were_named: bool) -> Iterator[str]:
     """Describes the labels of the file `train` as they were written."""
     given = data.reader.tables.rows(data.reader.layout, train, "train")
-    yield from overview.of_labels(given, data.reader.labels, labels_were_named)
-    yield from _of_items(given)
     heads = data.dataset("train").codebook.heads
+    for head in (head for head in heads if not head.question.several):
+        of_head = [row_of_head(head, row) for row in given]
+        yield from overview.of_labels(of_head, data.reader.labels.of_head(head), labels_were_named)
+    yield from _of_items(given)
     joined = [row for row in with_votes_joined(given) if row.has_votes]
     for head in heads:
         title = f"Coders of {head.name}" if len(heads) > 1 else "Coders"

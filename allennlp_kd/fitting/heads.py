@@ -181,12 +181,13 @@ def record_out_of_fold(
 
 
 def spell_as_written(card: Card, data: Data) -> None:
-    """Lets predictions give each label as the training rows write it. Only a row's lone label keeps its spelling."""
-    written = {} if data.reader.labels.are_combined else spellings_in(data.parts["train"])
-    are_numbers = bool(written) and all(type(spelling) is int for spelling in written.values())
-    for head in card.heads:
-        numbers = {name: int(name) for name in head.spellings if are_numbers and re.fullmatch(r"-?\d+", name)}
-        head.spellings = head.spellings | numbers | written
+    """Lets predictions give each label as the training rows write it."""
+    rows = data.dataset("train")
+    for head, own in zip(rows.codebook.heads, card.heads, strict=True):
+        written = spellings_in(rows.of_head(head).rows)
+        are_numbers = bool(written) and all(type(spelling) is int for spelling in written.values())
+        numbers = {name: int(name) for name in own.spellings if are_numbers and re.fullmatch(r"-?\d+", name)}
+        own.spellings = own.spellings | numbers | written
 
 
 def summarise(result: runs.Result, card: Card, codebook: Codebook, unseen_logits: np.ndarray) -> None:

@@ -81,7 +81,7 @@ class _Strata:
     """Collects the columns that have few values and no role, since a sample may have been stratified by any."""
 
     def __init__(self, example: Mapping[str, Any], layout: Layout) -> None:
-        with_role = set(map(header_key, [*layout.roles_in(example).values(), *layout.coders]))
+        with_role = set(map(header_key, [*layout.roles_in(example).values(), *layout.coders])) | layout.answer_keys
         self._numbers = {header: Numbers({None: BLANK}) for header in example if header_key(header) not in with_role}
         self._values = {header: array("B") for header in self._numbers}
 

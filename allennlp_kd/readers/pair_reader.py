@@ -136,7 +136,7 @@ class PairReader(DatasetReader):
         except InputError:
             # Prediction ignores labels. Training has checked them before, and evaluation will.
             return NO_LABEL
-        return NO_LABEL if label is None or self.labels.are_combined else self.labels.names.index(label)
+        return self.labels.names.index(label) if label in self.labels.names else NO_LABEL
 
     def instances(self, rows: Sequence[Row]) -> list[Instance]:
         """Returns an Instance for each row."""

@@ -14,10 +14,7 @@ from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.leaks import copies, with_split_keys
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import hold_out, sample
-from allennlp_kd.data.votes import (
-    as_first_given,
-    with_label_resolved,
-)
+from allennlp_kd.data.votes import as_first_given
 from allennlp_kd.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -50,9 +47,9 @@ class Parts(dict[str, list[Row]]):
         kept = []
         reasons: Counter[str] = Counter()
         for row in rows:
-            resolved = with_label_resolved(row, labels)
+            resolved = labels.resolved(row)
             if resolved is None:
-                reasons[row.withheld or f"are labelled {row.label}"] += 1
+                reasons[row.withheld or (f"are labelled {row.label}" if row.label else "have no label")] += 1
             else:
                 kept.append(resolved)
         if not kept:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from allennlp_kd.data.codebook import Codebook, Question
-from allennlp_kd.data.coding import TASK, Answer
+from allennlp_kd.data.codebook import UNNAMED, Codebook, Question
+from allennlp_kd.data.coding import Answer
 from tests.committee.test_members import ROWS, build
 from tests.world import STANCE
 
@@ -27,7 +27,7 @@ def test_a_questions_logits_are_the_same_alone_and_beside_another(kind, entailer
         for position, row in enumerate(ROWS):
             answers = {q.name: answer for q in questions if (answer := ANSWERS[q](position, row))}
             if answers:
-                given = [Answer(label, question=name if questions[1:] else TASK) for name, label in answers.items()]
+                given = [Answer(label, question=name if questions[1:] else UNNAMED) for name, label in answers.items()]
                 rows.append(row.with_answers(given))
         member = build(config, codebook.outputs, codebook=codebook)
         member.fit(rows)

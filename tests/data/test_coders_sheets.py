@@ -27,9 +27,13 @@ def plain(ticks):
     return list(ticks.yes) if ticks.no is None else dict.fromkeys(ticks.yes, "yes") | dict.fromkeys(ticks.no, "no")
 
 
+def is_tagged(answer):
+    return answer.question == "tag" and answer.label
+
+
 def tags_in(path, codebook=TAGS, **options):
     rows = with_votes_joined(StanceLayout(codebook=codebook, **options).rows(path, "train"))
-    return [next((plain(answer.label) for answer in row.answers if answer.question == "tag"), None) for row in rows]
+    return [next((plain(answer.label) for answer in row.answers if is_tagged(answer)), None) for row in rows]
 
 
 @pytest.fixture

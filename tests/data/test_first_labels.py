@@ -2,7 +2,7 @@ from allennlp_kd.data.coding import Answer
 from allennlp_kd.data.labels import STANCE, LabelSet
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.stance import StanceLayout
-from allennlp_kd.data.votes import as_first_given, with_label_resolved
+from allennlp_kd.data.votes import as_first_given
 
 
 def test_a_first_label_is_renamed_and_resolved_like_the_label(tmp_path):
@@ -10,7 +10,7 @@ def test_a_first_label_is_renamed_and_resolved_like_the_label(tmp_path):
     file.write_text("text,label,first_label\na,Pro,2\nb,2,\nc,Neutral,Pro\nd,Pro,Pro\n")
     rows = StanceLayout(label_names=(("2", "Con"),)).rows(file, "train")
 
-    resolved = [with_label_resolved(row, LabelSet(STANCE)) for row in rows]
+    resolved = [LabelSet(STANCE).resolved(row) for row in rows]
 
     assert [row.label for row in resolved] == ["favor", "against", "none", "favor"]
     assert [row.label for row in as_first_given(resolved)] == ["against", "against", "favor", "favor"]

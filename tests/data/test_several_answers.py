@@ -6,8 +6,9 @@ import pytest
 from allennlp_kd.data.codebook_file import read_codebook
 from allennlp_kd.data.combined import for_head, truth_of
 from allennlp_kd.data.given_answers import answer_cells
+from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.stance import StanceLayout
-from allennlp_kd.data.votes import with_votes_joined
+from allennlp_kd.data.votes import with_shares, with_votes_joined
 from allennlp_kd.errors import InputError
 from allennlp_kd.model.pieces import pieces_of, whole_vectors
 from allennlp_kd.statistics.thresholds import best_threshold
@@ -20,6 +21,11 @@ TWO = read_codebook({"questions": {"topic": {"labels": ["Health", "Tax"]}, "valu
 def rows_of(tmp_path, codebook, text, name="rows.csv"):
     (tmp_path / name).write_text(text)
     return StanceLayout(codebook=codebook).rows(tmp_path / name, "train")
+
+
+def tallied(rows, codebook):
+    labels = LabelSet(tuple(codebook.outputs), codebook=codebook)
+    return [labels.resolved(with_shares(row, labels)) for row in with_votes_joined(rows)]
 
 
 def lines(*records):
@@ -86,7 +92,7 @@ def test_a_mistake_in_the_answers_is_named_by_its_line(tmp_path, table, message)
 
 def test_each_head_learns_the_shares_of_the_votes_that_it_got(tmp_path):
     table = "id,text,coder,topic,values\n1,a,ann,Tax,care\n1,a,bo,Health,care;purity\n1,a,cy,Tax,NA\n"
-    rows = with_votes_joined(rows_of(tmp_path, TWO, table))
+    rows = tallied(rows_of(tmp_path, TWO, table), TWO)
     assert truth_of(rows, TWO)[0] == pytest.approx([1 / 3, 2 / 3, 0, 1, 1, 0, 0.5, 0.5])
     _, (topic,) = for_head(TWO.heads[0], rows)
     assert (topic.label, topic.shares) == ("tax", pytest.approx((1 / 3, 2 / 3)))
@@ -101,7 +107,7 @@ def test_a_tools_export_gives_the_answers_to_all_questions(tmp_path):
         {"data": {"text": "a"}, "annotations": [annotation(1, topic=["Tax"], values=["Care", "Purity"])]},
         {"data": {"text": "b"}, "annotations": [annotation(1, topic=["Tax"]), annotation(2, topic=["Health"])]},
     ]
-    truth = truth_of(rows_of(tmp_path, TWO, json.dumps(tasks), "tasks.json"), TWO)
+    truth = truth_of(tallied(rows_of(tmp_path, TWO, json.dumps(tasks), "tasks.json"), TWO), TWO)
     assert truth.tolist() == [[0, 1, 0, 1, 1, 0, 0, 1], [0.5, 0.5, 1, 0, 1, 0, 1, 0]]
 
 

@@ -133,7 +133,7 @@ def test_cancelled_annotations_and_predictions_are_no_votes_and_ground_truth_set
     annotations = [annotation(1, "favor"), annotation(2, "none", was_cancelled=True), annotation(3, "favor")]
     annotations.append(annotation(4, "against", ground_truth=True))
     (row,) = items_in(saved([task(*annotations, predictions=[annotation(5, "none")])]))
-    assert (row.label, row.adjudicated) == ("against", True)
+    assert (row.label, row.answer.adjudicated) == ("against", True)
     assert row.votes == (("1", "favor"), ("3", "favor"), ("4", "against"))
 
 

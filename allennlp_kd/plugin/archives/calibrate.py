@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
 
@@ -207,8 +206,7 @@ def recalibrate(source: str, labelled: str, output: Path, wanted_accuracy: Optio
     classifier = Classifier.load(source)
     given = classifier.reader.layout.held_out_rows(labelled, ("validation", "test"))
     say(of_tables(origins_of(row.where for row in given), classifier.layout))
-    resolved = [replace(row, label=classifier.reader.labels.resolve(row)) for row in given]
-    rows = [row for row in resolved if row.label]
+    rows = list(filter(None, map(classifier.reader.labels.resolved, given)))
     if len(rows) < len(given):
         logger.warning("%d rows have a label that this task leaves out, and are not used.", len(given) - len(rows))
     figures = _recalibrated(classifier, rows, wanted_accuracy, labelled)

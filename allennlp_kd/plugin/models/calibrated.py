@@ -176,15 +176,15 @@ class CalibratedModel(Model):
         self._announced = metrics
 
     def _evaluation_scores(self) -> dict[str, float]:
-        resolved = [replace(source.row, label=source.labels.resolve(source.row)) for _, source in self._evaluated]
-        scored = [position for position, row in enumerate(resolved) if row.label is not None]
+        resolved = [source.labels.resolved(source.row) for _, source in self._evaluated]
+        scored = [position for position, row in enumerate(resolved) if row]
         if not scored:
             raise InputError(f"No row has one of this model's labels: {', '.join(self.labels)}.")
         left_out = len(resolved) - len(scored)
         if left_out:
             logger.warning("%d rows have a label that this task leaves out, and are not scored.", left_out)
         codebook = self._evaluated[0][1].labels.codebook or Codebook.of_labels(self.labels)
-        rows = Dataset((resolved[position] for position in scored), codebook)
+        rows = Dataset(filter(None, resolved), codebook)
         logits = np.array([self._evaluated[position][0] for position in scored])
         temperatures = zip(self.card.heads, self.head_temperatures(), strict=True)
         cards = [msgspec.structs.replace(card, temperature=temperature) for card, temperature in temperatures]
