@@ -7,7 +7,7 @@
 #   lowest                on Python 3.10, with the lowest version of each package that setup.cfg allows
 #   newest                on Python 3.13, with the newest versions, and none of the pins of constraints.txt
 #
-# The last two also run the tests of fitting, exporting and running a model.
+# wheel and git also run the tutorial. The last two also run the tests of fitting, exporting and running a model.
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -58,6 +58,14 @@ pathlib.Path("encoder/vocab.txt").write_text("\n".join(words))
 PYTHON
 }
 
+# From a copy of the pages and their tests, so that the checkout's package can't be imported.
+run_tutorial() {
+    mkdir ../pages
+    cp -r "$checkout"/{docs,examples,tests,training_config} ../pages
+    pip install --quiet pytest pandas
+    (cd ../pages && OMP_NUM_THREADS=1 pytest -q tests/test_docs.py -k tutorial)
+}
+
 for environment in "${environments[@]}"; do
     case $environment in
     stock | lowest) python=python3.10 ;;
@@ -79,10 +87,10 @@ for environment in "${environments[@]}"; do
         allennlp kd-generations examples/stance.jsonnet --generations 1 --set epochs=1 --set encoder=encoder
         allennlp predict runs/stance/model.tar.gz examples/new_opinions.jsonl --silent --output-file predicted.jsonl
         [ "$(grep -c probabilities predicted.jsonl)" = 3 ]
-        if [ "$environment" = lowest ] || [ "$environment" = newest ]; then
-            cd "$checkout"
-            OMP_NUM_THREADS=1 pytest -q "${tests[@]}"
-        fi
+        case $environment in
+        wheel | git) run_tutorial ;;
+        lowest | newest) cd "$checkout" && OMP_NUM_THREADS=1 pytest -q "${tests[@]}" ;;
+        esac
     )
     rm -rf "$scratch"
     echo "== $environment passed"
