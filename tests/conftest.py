@@ -61,7 +61,8 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def stance(tmp_path_factory, encoder):
     folder = tmp_path_factory.mktemp("stance")
-    files = {"train": OPINIONS[:96], "validation": OPINIONS[900:950], "test": OPINIONS[1000:1060]}
+    validation, test = (world.without_copies(OPINIONS[start : start + 100], OPINIONS[:600]) for start in (900, 1000))
+    files = {"train": OPINIONS[:96], "validation": validation[:50], "test": test[:60]}
     settings = {part: str(write_csv(folder / f"{part}.csv", rows)) for part, rows in files.items()}
     small = {"encoder": encoder, "epochs": 1, "batch_size": 16, "learning_rate": 0.003, "validations_per_epoch": 2}
     return Job(CONFIGS / "ckd_custom.jsonnet", settings | small | {"precision": "fp32", "device": "cpu"})
@@ -133,7 +134,7 @@ def fitted(tmp_path_factory, encoder, entailer):
     world.run(
         *("kd-fit", write_csv(folder / "sheet.csv", SHEET), "-s", folder / "run"),
         *("--unlabelled", write_csv(folder / "more.csv", without_labels(OPINIONS[400:1000]))),
-        *("--test", write_csv(folder / "test.csv", OPINIONS[980:])),
+        *("--test", write_csv(folder / "test.csv", world.without_copies(OPINIONS[980:], SHEET[:150]))),
         *sets(members=members, encoder=encoder, learning_rate=0.005, epochs=6, freeze_embeddings=False, **FAST),
         *sets(keep="student"),
     )

@@ -14,6 +14,8 @@ import allennlp.commands
 import torch
 import transformers
 
+from allennlp_kd.data import leaks
+from allennlp_kd.data.rows import Row
 from allennlp_kd.fitting.reading import read_data as read_data_of_fit
 from allennlp_kd.plugin.archives import archive
 from allennlp_kd.plugin.archives.classifier import Classifier
@@ -65,6 +67,13 @@ FAST = {"device": "cpu", "precision": "fp32"}
 
 def without_labels(rows):
     return [{key: value for key, value in row.items() if key != "label"} for row in rows]
+
+
+def without_copies(rows, train):
+    """Returns the rows that a run on `train` would score. The example's texts come from few templates."""
+    pairs = ([Row(row["text"], row.get("target", "")) for row in part] for part in (train, rows))
+    copies = leaks.copies(*pairs)
+    return [row for position, row in enumerate(rows) if position not in copies]
 
 
 def vocabulary():

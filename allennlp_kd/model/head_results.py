@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Optional
+from typing import Any, Optional
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from allennlp_kd.statistics.classification import confused_pairs
 from allennlp_kd.statistics.coders import agreement
 from allennlp_kd.statistics.intervals import counts_by_unit, interval_of_counts
 from allennlp_kd.statistics.scores import Task
+from allennlp_kd.statistics.two_phases import first_gold
 from allennlp_kd.statistics.units import unit_numbers
 from allennlp_kd.store import runs
 
@@ -120,3 +121,23 @@ def question_results(
                 result.intervals[part] = _interval(heads, parts[part], logits[part], by_target)
         results.append(result)
     return results
+
+
+def stored_labels(rows: Dataset) -> list[dict[str, Any]]:
+    """Returns what a predictions file holds of each row's answers, as lists with an entry or None for each head.
+
+    After a second look, an entry of `second_look` has the first label, the probability of a check, and if it had one.
+    """
+    heads = rows.codebook.heads
+    stored: list[dict[str, Any]] = [{"labels": [None] * len(heads)} for _ in rows]
+    for number, head in enumerate(heads):
+        labelled = rows.of_head(head)
+        for position, row in zip(labelled.positions, labelled.rows, strict=True):
+            stored[position]["labels"][number] = row.label
+        look = second_look_of(labelled.rows, head.labels)
+        if look:
+            firsts = [head.labels[index] for index in first_gold(look, labelled.gold)]
+            entries = zip(firsts, look.chances.tolist(), look.checked.tolist(), strict=True)
+            for position, entry in zip(labelled.positions, entries, strict=True):
+                stored[position].setdefault("second_look", [None] * len(heads))[number] = entry
+    return stored

@@ -50,7 +50,9 @@ def against_ngrams(data: DataSet, replicate: Replicate, run: FinishedRun, part: 
         return None
     _, rows = run.predictions(part).for_scoring()
     baseline = rows.aligned(by_head)
-    return paired_bootstrap(data.task.headline_score, rows.gold, [rows.predicted], [baseline], units=rows.units)
+    return paired_bootstrap(
+        data.task.headline_score, rows.gold, [rows.predicted], [baseline], units=rows.units, look=rows.look
+    )
 
 
 def members(data: DataSet, replicate: Replicate) -> ReportTable:

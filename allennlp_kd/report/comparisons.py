@@ -60,9 +60,12 @@ def compare(data: DataSet, method: Method) -> Optional[Comparison]:
     if not part or all(each.kept is by_seed.get(each.settings.seed, each.kept) for each in method.replicates):
         return None
     ours, theirs = ([run.result.scores[part][data.task.headline] for run in side] for side in zip(*pairs, strict=True))
-    our_labels, their_labels = ([run.predictions(part).predicted for run in side] for side in zip(*pairs, strict=True))
-    rows = pairs[0][0].predictions(part)
-    bootstrap = paired_bootstrap(data.task.headline_score, rows.gold, our_labels, their_labels, units=rows.units)
+    entries, rows = pairs[0][0].predictions(part).for_scoring()
+    our_labels, their_labels = (
+        [run.predictions(part).predicted[entries] for run in side] for side in zip(*pairs, strict=True)
+    )
+    score = data.task.headline_score
+    bootstrap = paired_bootstrap(score, rows.gold, our_labels, their_labels, units=rows.units, look=rows.look)
     return Comparison(
         method, rival, len(pairs), float(np.mean(ours)), float(np.mean(theirs)), paired_t_test(ours, theirs), bootstrap
     )

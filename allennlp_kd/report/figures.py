@@ -83,10 +83,9 @@ def reliability_diagram(name: str, title: str, probabilities: np.ndarray, gold: 
     width = 94 / bins
     with _drawing(figure, (2.9, 3.3)) as canvas:
         top, bottom = canvas.subplots(2, sharex=True, gridspec_kw={"height_ratios": [3, 1]})
-        accuracy = 100 * binned.score[used]
-        top.bar(centres[used], accuracy, width, label="accuracy")
-        gap = 100 * binned.confidence[used] - accuracy
-        top.bar(centres[used], gap, width, accuracy, color=COLOURS[1], alpha=0.55, label="gap to confidence")
+        top.bar(centres[used], 100 * binned.score[used], width, color=COLOURS[5], label="accuracy")
+        ends = centres[used] - width / 2, centres[used] + width / 2
+        top.hlines(100 * binned.confidence[used], *ends, color=COLOURS[1], linewidth=2, label="confidence", zorder=3)
         top.plot([0, 100], [0, 100], "--", color="#555555", linewidth=0.8)
         top.set(title=f"{title}\nECE {100 * binned.ece:.1f}%", ylabel="accuracy (%)", xlim=(0, 100), ylim=(0, 100))
         top.legend(loc="upper left", handlelength=1, borderaxespad=0.1)
@@ -162,11 +161,10 @@ def score_against_speed(models: Sequence[tuple[str, float, float]]) -> Optional[
     figure = Figure("score_against_speed", "Score against speed")
     with _lines(figure, "rows per second, as an archive", "expected score (%)") as axes:
         for name, speed, score in models:
-            axes.plot(speed, 100 * score, "o", markersize=8)
-            axes.annotate(name, (speed, 100 * score), (0, 8), textcoords="offset points", ha="center")
+            axes.plot(speed, 100 * score, "o", markersize=8, label=name, clip_on=False)
         scores = [100 * score for _, _, score in models]
         speeds = [speed for _, speed, _ in models]
-        axes.set(xlim=(-0.1 * max(speeds), 1.2 * max(speeds)), ylim=(min(scores) - 5, max(scores) + 5))
+        axes.set(xlim=(0, 1.1 * max(speeds)), ylim=(min(scores) - 5, min(max(scores) + 5, 100)))
     return figure
 
 

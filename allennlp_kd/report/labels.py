@@ -49,10 +49,10 @@ def findings(data: DataSet, replicate: Replicate) -> Iterator[str]:
     kept = replicate.kept.result
     if data.task.ordered:
         error, kappa, alpha = ordinal_cells(kept.validation)
-        yield f"It is {error} steps off on average, with a weighted kappa of {kappa} and an ordinal alpha of {alpha}."
+        yield f"It errs by {error} steps on average, with a weighted kappa of {kappa} and an ordinal alpha of {alpha}."
     yield from of_unknown_scores(without_scores(kept.training_rows))
     labels = data.task.labels
-    rows = replicate.scored_on("validation").predictions("validation")
+    rows = replicate.scored_on("validation").predictions("validation").as_if_checked()
     if rows.width >= FEWEST_FOR_PAIRS:
         for first, second, one_way, other_way in confused_pairs(rows.gold, rows.predicted, len(labels))[:1]:
             yield (

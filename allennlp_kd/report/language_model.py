@@ -14,9 +14,10 @@ from allennlp_kd.report.committee import model_name, points, span
 from allennlp_kd.report.formats import ReportTable
 from allennlp_kd.report.predictions import HeldOutPredictions
 from allennlp_kd.report.question_results import interval_of
-from allennlp_kd.report.significance import LEVEL, Bootstrap, paired_bootstrap
+from allennlp_kd.report.significance import LEVEL, Bootstrap, bootstrap
 from allennlp_kd.report.stored_runs import FinishedRun, Replicate
 from allennlp_kd.statistics.scores import Task
+from allennlp_kd.statistics.units import unit_numbers
 from allennlp_kd.store import runs
 from allennlp_kd.store.runs import Run
 
@@ -25,7 +26,10 @@ BASES = {"validation": "labelled rows", "test": "test rows"}
 
 @dataclass(frozen=True)
 class _Answered:
-    """The entries of one part's `HeldOutPredictions` that have both a person's label and an answer."""
+    """The entries of one part's `HeldOutPredictions` that have both a person's label and an answer.
+
+    They are repeated in proportion to their sampling weights.
+    """
 
     part: str
     entries: np.ndarray
@@ -34,7 +38,11 @@ class _Answered:
 
     @property
     def gold(self) -> np.ndarray:
-        return self.rows.gold
+        """The labels that score the answers."""
+        return self.rows.gold_against(self.answers)
+
+    def score(self, task: Task, predicted: np.ndarray) -> str:
+        return points(task.headline_score(self.rows.gold_against(predicted), predicted))
 
     @property
     def basis(self) -> str:
@@ -57,7 +65,8 @@ def _answered_parts(replicate: Replicate, stored: StoredAnswers) -> Iterator[_An
     for part in (part for part in BASES if by_head[0].get(part) and part in committee.result.scores):
         rows = committee.predictions(part)
         answers = [[indices.get(answer, -1) for answer in of_head[part]] for of_head in by_head]
-        entries = np.flatnonzero(np.array(answers)[rows.heads, rows.positions] >= 0)
+        entries = np.concatenate([rows.for_scoring()[0], np.flatnonzero(~rows.is_scored)])
+        entries = entries[np.array(answers)[rows.heads[entries], rows.positions[entries]] >= 0]
         if rows.is_scored[entries].any():
             yield _Answered(part, entries, rows.taken(entries), rows.aligned(answers)[entries])
 
@@ -78,9 +87,9 @@ def _scores(replicate: Replicate, stored: StoredAnswers, task: Task) -> ReportTa
     table = []
     for rows in _answered_parts(replicate, stored):
         for name, predicted in _predictions(replicate, rows):
-            score = points(task.headline_score(rows.gold, predicted))
+            score = rows.score(task, predicted)
             interval = span(interval_of(task, rows.rows, predicted))
-            accuracy = float(np.mean((rows.gold == predicted)[rows.rows.is_scored]))
+            accuracy = float(np.mean((rows.rows.gold_against(predicted) == predicted)[rows.rows.is_scored]))
             table.append([name, rows.basis, score, interval, points(accuracy)])
         for generation, run in replicate.generations.items():
             if generation and rows.part == "validation" and run.result.validation:
@@ -108,12 +117,12 @@ def _shares(rows: _Answered, label: int) -> tuple[float, float]:
 
 def _excess(rows: _Answered, label: int) -> Bootstrap:
     """Returns how much more often the language model gives a label than people do."""
-
-    def share(gold: np.ndarray, given: np.ndarray) -> float:
-        return float(np.mean(given == label))
-
     own = _of_head(rows, label)
-    return paired_bootstrap(share, own.gold, [own.answers], [own.gold], units=own.rows.units)
+    look = own.rows.look
+    excess = (own.answers == label) - 1.0 * (look.pseudo_labels[:, label] if look else own.gold == label)
+    people, model = _shares(rows, label)
+    numbers = unit_numbers(own.rows.units, len(excess))
+    return bootstrap(model - people, lambda entries: float(excess[entries].mean()), numbers)
 
 
 def _labels(rows: _Answered, result: runs.Result) -> list[int]:
@@ -133,7 +142,7 @@ def _bias(rows: _Answered, result: runs.Result) -> ReportTable:
         table.append(
             [
                 names[label],
-                "".join(f"{names[other]} ({count} of {len(answers)})" for other, count in mistakes) or "-",
+                "".join(f"{names[other]} ({count / len(answers):.0%})" for other, count in mistakes) or "-",
                 *map(points, _shares(rows, label)),
                 f"{100 * excess.difference:+.1f}",
                 span((excess.low, excess.high)),
@@ -213,7 +222,7 @@ def sentences(replicate: Replicate) -> Iterator[str]:
         return
     result = replicate.kept.result
     alone, without, with_answers, *_ = (
-        points(result.task.headline_score(rows.gold, predicted)) for _, predicted in _predictions(replicate, rows)
+        rows.score(result.task, predicted) for _, predicted in _predictions(replicate, rows)
     )
     yield f"The language model alone scores {alone}% on the {rows.basis} that it answered."
     yield from _of_bias(rows, result)

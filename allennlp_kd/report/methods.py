@@ -12,6 +12,7 @@ from allennlp_kd.report.committee import points, span
 from allennlp_kd.report.stored_runs import Replicate
 from allennlp_kd.settings import type_of
 from allennlp_kd.statistics.coders import Coders
+from allennlp_kd.store import storage
 from allennlp_kd.store.runs import Run
 
 SHARES = {
@@ -132,10 +133,18 @@ def _of_scores(replicate: Replicate) -> Iterator[str]:
         )
 
 
+def _of_copies(replicate: Replicate) -> Iterator[str]:
+    kept = replicate.kept
+    if kept.whole.test:
+        copies = len(storage.read_lines(kept.stored.predictions_file("test"))) - len(kept.lines("test"))
+        if copies:
+            yield f"We left out {copies:,} held-out row(s) that copied a training row."
+
+
 def paragraph(replicate: Replicate) -> str:
     """Returns the paragraph on a run that has had labels. What only its author can know is asked for in brackets."""
     scores = [sentence for question in replicate.by_question for sentence in _of_scores(question)]
-    return " ".join([*_of_sample(replicate), *_of_models(replicate), *scores])
+    return " ".join([*_of_sample(replicate), *_of_models(replicate), *scores, *_of_copies(replicate)])
 
 
 def of_shares(methods: Collection[str]) -> str:

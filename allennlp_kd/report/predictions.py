@@ -1,8 +1,8 @@
 """A run's stored predictions for one question, with the labels that people gave."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Optional
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from allennlp_kd.data.chances import SAMPLE_PROBABILITY
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE
 from allennlp_kd.statistics.calibration import probabilities_at
 from allennlp_kd.statistics.rounds import in_proportion
+from allennlp_kd.statistics.two_phases import SecondLook, imputed_gold
 from allennlp_kd.store.runs import HeadResult
 
 
@@ -29,6 +30,10 @@ class HeldOutPredictions:
     temperature: np.ndarray
     is_scored: np.ndarray
     """False where the head's label is too rare to count in the question's scores."""
+    first_gold: np.ndarray
+    """The label before any second look."""
+    check_probability: np.ndarray
+    is_checked: np.ndarray
 
     @property
     def width(self) -> int:
@@ -59,9 +64,21 @@ class HeldOutPredictions:
         return HeldOutPredictions([self.records[entry] for entry in entries], *arrays)
 
     @property
-    def scored(self) -> "HeldOutPredictions":
-        """The entries that count in the question's scores."""
-        return self.taken(np.flatnonzero(self.is_scored))
+    def look(self) -> Optional[SecondLook]:
+        """The second look at these entries, if any of them was checked."""
+        if not self.is_checked.any():
+            return None
+        one_hot = np.eye(self.width * (self.heads.max() + 1))
+        return SecondLook(one_hot[self.first_gold], one_hot[self.gold], self.check_probability, self.is_checked)
+
+    def gold_against(self, predicted: np.ndarray) -> np.ndarray:
+        """Returns the labels that score `predicted`. After a second look they give the two-phase estimate."""
+        look = self.look
+        return imputed_gold(look, self.gold, predicted, self.confidence) if look else self.gold
+
+    def as_if_checked(self) -> "HeldOutPredictions":
+        """Returns the entries with labels that give the model's own scores, though single ones may be imputed."""
+        return replace(self, gold=self.gold_against(self.predicted), is_checked=np.zeros_like(self.is_checked))
 
     def for_scoring(self) -> tuple[np.ndarray, "HeldOutPredictions"]:
         """Returns the scored entries' indices, and those entries, repeated in proportion to their sampling weights."""
@@ -76,6 +93,19 @@ class HeldOutPredictions:
 def is_scored(head: HeadResult) -> bool:
     """Says whether a head counts in its question's score."""
     return head.label is None or min(head.training_rows.values()) >= FEWEST_TO_SCORE
+
+
+def _second_look(
+    lines: Sequence[dict[str, Any]], position: int, head: HeadResult
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns, for the head at `position`, each line's first label, its probability of a check, and if it had one."""
+    stored = (line["second_look"][position] if "second_look" in line else None for line in lines)
+    looks = [look or (line["labels"][position], 0, False) for look, line in zip(stored, lines, strict=True)]
+    return (
+        np.array([head.task.labels.index(label) for label, _, _ in looks], int),
+        np.array([probability for _, probability, _ in looks], float),
+        np.array([is_checked for _, _, is_checked in looks], bool),
+    )
 
 
 def predictions_of(lines: Sequence[dict[str, Any]], heads: Sequence[HeadResult], own: range) -> HeldOutPredictions:
@@ -99,5 +129,8 @@ def predictions_of(lines: Sequence[dict[str, Any]], heads: Sequence[HeadResult],
             predicted = (probabilities_at(logits, temperature)[:, 1] >= head.threshold).astype(int)
         records += own_lines
         numbers, scored = (np.full(len(labelled), value) for value in (number, is_scored(head)))
-        columns.append((labelled, numbers, first + gold, first + predicted, logits, temperature, scored))
+        earlier, *checks = _second_look(own_lines, position, head)
+        columns.append(
+            (labelled, numbers, first + gold, first + predicted, logits, temperature, scored, first + earlier, *checks)
+        )
     return HeldOutPredictions(records, *map(np.concatenate, zip(*columns, strict=True)))

@@ -40,9 +40,10 @@ def mean_scores(heads: Sequence[HeadResult], scores: Sequence[Optional[Scores]])
 def interval_of(task: Task, rows: HeldOutPredictions, predicted: np.ndarray) -> tuple[float, float]:
     """Returns the 95% interval of a question's score. A row counts once, however many heads it has."""
     units = unit_numbers(rows.units, len(predicted))
-    counts = counts_by_unit(rows.gold, predicted, len(task.labels), units, units.max() + 1)
-    _, one_per_row = np.unique(rows.positions, return_index=True)
-    return interval_of_counts(counts[:, :, task.headline_indices(rows.gold)], units[one_per_row])
+    counts = counts_by_unit(rows.gold, predicted, len(task.labels), units, units.max() + 1, rows.look)
+    _, first_entries, lines = np.unique(rows.positions, return_index=True, return_inverse=True)
+    of_first_head = rows.heads == rows.heads[first_entries][lines]
+    return interval_of_counts(counts[:, :, task.headline_indices(rows.gold)], units[of_first_head])
 
 
 def _members(whole: Result, question: QuestionResult) -> list[MemberResult]:

@@ -7,6 +7,7 @@ from typing import Optional
 import numpy as np
 
 from allennlp_kd.corpora.names import data_name
+from allennlp_kd.data.chances import SAMPLE_PROBABILITY
 from allennlp_kd.report import names, papers
 from allennlp_kd.report.comparisons import Comparison, p_value
 from allennlp_kd.report.formats import ReportTable
@@ -32,6 +33,7 @@ def rows_called(part: str) -> str:
 def trivial_scores(data: DataSet, part: str) -> dict[str, float]:
     """Always the label that is commonest among these very rows: the best that any constant answer can do."""
     _, rows = data.methods[0].first.scored_on(part).predictions(part).for_scoring()
+    rows = rows.as_if_checked()
     counts = np.bincount(rows.gold, minlength=len(data.task.labels)).reshape(-1, rows.width)
     constant = counts.argmax(axis=1)[rows.heads] + rows.heads * rows.width
     return data.task.label_scores(rows.gold, constant, [record.get("target") for record in rows.records])
@@ -73,7 +75,7 @@ def scores(data: DataSet, part: str, first_name: str, remarks: Sequence[str], by
     headers = ["method", "seeds", *metrics, f"paper's {metrics[0]}"]
     note = f"{data.task.explanation} "
     if stance:
-        note += "f_macro is the same for each target, averaged over targets. "
+        note += "f_macro is the same for each target, averaged over any targets. "
     note += "ece is the mean gap between confidence and accuracy, and ece_raw that before calibration; lower is better."
     note = " ".join([note, *remarks])
     if any(replicate.reported is not replicate.kept for method in data.methods for replicate in method.replicates):
@@ -232,15 +234,21 @@ def cost(data: DataSet) -> ReportTable:
 
 def confusion_matrix(rows: HeldOutPredictions, labels: Sequence[str], answers: Sequence[str]) -> ReportTable:
     """Returns a row for each of the question's `labels`, and a column for each of the `answers` of one head."""
-    counts = confusion(rows.gold, rows.predicted % rows.width, len(labels))[:, : rows.width]
+    counts = confusion(rows.gold_against(rows.predicted), rows.predicted % rows.width, len(labels))[:, : rows.width]
     cells = [[label, *map(str, row)] for label, row in zip(labels, counts, strict=True)]
-    return ReportTable("confusion", "Confusion matrix", ["gold", *(f"predicted {answer}" for answer in answers)], cells)
+    note = "The counts estimate what a second look at every row would give. " if rows.look else ""
+    if len({record.get(SAMPLE_PROBABILITY) for record in rows.records} - {None}) > 1:
+        note += "Each row counts once here, while scores weight the rows by their sampling probabilities."
+    headers = ["gold", *(f"predicted {answer}" for answer in answers)]
+    return ReportTable("confusion", "Confusion matrix", headers, cells, note.strip())
 
 
 def mistakes(rows: HeldOutPredictions, labels: Sequence[str]) -> ReportTable:
     confidence = rows.confidence
     wrong = np.flatnonzero(rows.gold != rows.predicted)
     texts = [key for key in ("text", "target", "claim", "evidence", "missing_from_evidence") if key in rows.records[0]]
+    if not any(record.get("target") for record in rows.records):
+        texts = [key for key in texts if key != "target"]
 
     def shown(key: str, text: str | list[str]) -> str:
         if isinstance(text, list):

@@ -8,6 +8,7 @@ from allennlp_kd.report import committee, figures, group, labels, language_model
 from allennlp_kd.report.comparisons import Comparison
 from allennlp_kd.report.figures import Figure
 from allennlp_kd.report.formats import ReportTable
+from allennlp_kd.report.predictions import HeldOutPredictions
 from allennlp_kd.report.score_tables import rows_called
 from allennlp_kd.report.stored_runs import DataSet, Replicate
 from allennlp_kd.statistics.calibration import probabilities_at
@@ -32,6 +33,11 @@ class Section:
         return not (self.tables or self.drawn or self.lines)
 
 
+def _as_scored(rows: HeldOutPredictions) -> HeldOutPredictions:
+    """Returns the entries that give the model's scores: weighted by the sample's design, and after any second look."""
+    return rows.for_scoring()[1].as_if_checked()
+
+
 def _teachers(data: DataSet) -> Iterator[Figure]:
     for position, method in enumerate(data.methods, 1):
         for generation, run in method.first.generations.items():
@@ -54,7 +60,7 @@ def _student_curves(data: DataSet) -> Iterator[Figure]:
 
 def _calibration(data: DataSet, replicate: Replicate) -> Iterator[Figure]:
     for part in data.shown_parts:
-        rows = replicate.kept.predictions(part)
+        rows = _as_scored(replicate.kept.predictions(part))
         name = "Target domain" if part.startswith("target") else "Kept model"
         raw = probabilities_at(rows.logits)
         yield figures.reliability_diagram(f"raw_{part}", f"{name}, uncalibrated", raw, rows.gold)
@@ -65,11 +71,11 @@ def _calibration(data: DataSet, replicate: Replicate) -> Iterator[Figure]:
 def _mistakes(data: DataSet, replicate: Replicate, model: str) -> Section:
     part = data.shown_parts[-1]
     rows = replicate.scored_on(part).predictions(part)
-    tables = [labels.pairs(rows, data.task.labels), score_tables.mistakes(rows, data.task.labels)]
+    tables = [labels.pairs(rows.as_if_checked(), data.task.labels), score_tables.mistakes(rows, data.task.labels)]
     if rows.width <= labels.MOST_IN_A_MATRIX:
         answers = replicate.kept.question.heads[0].task.labels
         tables.insert(0, score_tables.confusion_matrix(rows, data.task.labels, answers))
-    return Section("Mistakes", tables, [figures.coverage(rows.scored)], model)
+    return Section("Mistakes", tables, [figures.coverage(_as_scored(rows))], model)
 
 
 def _remarks_on_experiments(data: DataSet, part: str) -> Iterator[str]:
@@ -133,7 +139,7 @@ def _scored_model(replicate: Replicate, part: str) -> str:
 
 def _reliability(data: DataSet, replicate: Replicate) -> Section:
     part = data.shown_parts[0]
-    rows = replicate.scored_on(part).predictions(part).scored
+    rows = _as_scored(replicate.scored_on(part).predictions(part))
     diagram = figures.reliability_diagram(
         f"calibrated_{part}", "Reliability diagram", rows.probabilities, rows.gold % rows.width
     )

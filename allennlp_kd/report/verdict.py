@@ -33,7 +33,7 @@ def _of_expected_score(data: DataSet, replicate: Replicate) -> Iterator[str]:
     )
     if replicate.best:
         score = replicate.generations[0].result.validation[data.task.headline]
-        yield f"The score is estimated from its committee, which scores {points(score)}%."
+        yield f"The score is estimated from the committee's {points(score)}%."
 
 
 def _of_coders(replicate: Replicate) -> Iterator[str]:
@@ -124,8 +124,9 @@ def _with_score(data: DataSet, replicate: Replicate) -> Iterator[str]:
     yield from (*_of_expected_score(data, replicate), *labels.findings(data, replicate), *_of_coders(replicate))
     kept = replicate.kept.result
     if kept.test:
+        score = points(kept.test[data.task.headline])
         interval = span(replicate.kept.interval("test"))
-        yield f"On the test rows it scores {points(kept.test[data.task.headline])}% ({interval})."
+        yield f"On the test rows the {_kept_name(replicate)} scores {score}% ({interval})."
     yield from against_commonest_label(kept.test or kept.validation, "The model that is kept")
     yield from _of_baseline(data, replicate)
     yield from language_model.sentences(replicate)

@@ -86,7 +86,7 @@ class Task:
     def explanation(self) -> str:
         """A sentence that says what the headline score is, for where its name first appears."""
         if self.headline == "f_micro":
-            return f"f_micro is {self.definition}, with all targets' rows pooled, and not the usual micro F1."
+            return f"f_micro is {self.definition} over all rows, and not the usual micro F1."
         return f"{self.headline} is {self.definition}."
 
     @property

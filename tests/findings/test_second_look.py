@@ -12,7 +12,7 @@ from allennlp_kd.findings.methods import methods_paragraph
 from allennlp_kd.findings.sources import Fitted
 from allennlp_kd.statistics.review import check_chances, draw_checks
 from tests import world
-from tests.world import OPINIONS, read_json, read_lines, sets
+from tests.world import OPINIONS, read_csv, read_json, read_lines, sets
 
 ROWS = pandas.DataFrame(OPINIONS).drop_duplicates("text")[:400][["text", "label"]].reset_index(drop=True)
 ROWS["age"] = np.random.default_rng(0).normal(size=400) + (ROWS["label"] == "against")
@@ -90,6 +90,16 @@ def test_the_score_is_against_the_checked_labels_of_all_rows(first_run, checked)
     before, after = (read_json(each / "gen0/result.json")["questions"][0] for each in (first_run, run))
     assert after["heads"][0]["scores"]["validation"]["accuracy"] == pytest.approx(expected, abs=0.01)
     assert np.ptp(after["intervals"]["validation"]) > np.ptp(before["intervals"]["validation"])
+
+
+def test_the_reports_confusion_matrix_and_calibration_agree_with_its_scores(checked):
+    run, _ = checked
+    scores = read_json(run / "gen0/result.json")["questions"][0]["heads"][0]["scores"]["validation"]
+    matrix = np.array(
+        [list(row.values())[1:] for row in read_csv(run / "report_files/checked_label_confusion.csv")], int
+    )
+    assert matrix.sum() == len(ROWS) and matrix.trace() / len(ROWS) == pytest.approx(scores["accuracy"])
+    assert f"Reliability diagram: ECE {100 * scores['ece']:.1f}%" in (run / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("from_card", [True, False])

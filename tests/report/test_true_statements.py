@@ -72,7 +72,8 @@ def test_a_chain_that_kept_generation_0_is_not_credited_with_its_score(chain):
 
 def test_a_model_that_is_worse_than_the_commonest_label_is_called_so():
     rows = CORPUS.to_dict("records")
-    test = [row | {"label": STANCE[int(position % 20 == 0)]} for position, row in enumerate(rows[100:200])]
+    new = world.without_copies(rows[100:220], rows[:60])[:100]
+    test = [row | {"label": STANCE[int(position % 20 == 0)]} for position, row in enumerate(new)]
     world.run("kd-fit", write_csv(Path("a.csv"), rows[:60]), "--test", write_csv(Path("b.csv"), test), *NGRAMS)
     page = BeautifulSoup(Path("runs/a/report.html").read_text(encoding="utf-8"), "html.parser")
     assert "worse than always giving the commonest label (95.0%)" in page.text

@@ -16,7 +16,7 @@ from allennlp_kd.data.leaks import bare
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import split_key
 from allennlp_kd.model.card import Card, Recipe
-from allennlp_kd.model.head_results import card_of, question_results
+from allennlp_kd.model.head_results import card_of, question_results, stored_labels
 from allennlp_kd.plugin.archives.calibrate import least_coverage
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.configs.request import params
@@ -133,22 +133,20 @@ def _prediction_lines(classifier: Classifier, rows: Sequence[Row], logits: np.nd
     """Returns a line for each row, with its texts as they were read, its label for each head and its raw logits."""
     first, second = classifier.reader.layout.names
     units = unit_numbers([split_key(row) for row in rows], len(rows)).tolist()
-    dataset = classifier.dataset(rows)
-    by_head = [dataset.of_head(head) for head in dataset.codebook.heads]
-    labels = [{at: row.label for at, row in zip(own.positions, own.rows, strict=True)} for own in by_head]
+    answers = stored_labels(classifier.dataset(rows))
     return [
         {
             "id": row.where if row.id is None else row.id,
             first: row.first,
             second: row.target or classifier.reader.shorten(row) or row.second,
             "label": row.label,
-            "labels": [of_head.get(position) for of_head in labels],
+            **of_heads,
             "logits": dict(zip(classifier.labels, row_logits, strict=True)),
             "unit": unit,
         }
         | ({SAMPLE_PROBABILITY: row.chance} if row.chance else {})
         | ({"missing_from_evidence": missing_from_evidence(row)} if first == "claim" else {})
-        for position, (row, row_logits, unit) in enumerate(zip(rows, logits.tolist(), units, strict=True))
+        for row, of_heads, row_logits, unit in zip(rows, answers, logits.tolist(), units, strict=True)
     ]
 
 
