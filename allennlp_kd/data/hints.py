@@ -5,7 +5,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Optional
 
 from allennlp_kd.data.cells import label_key
 from allennlp_kd.tables.headers import is_blank
@@ -33,11 +33,23 @@ def for_training(role: str) -> str:
     return f"If one of them holds the {role}, rename it {role!r}, or train with {_columns_flag(role, 'ITS HEADER')}."
 
 
-def for_text(role: str, record: Mapping[str, Any], has_id: bool, is_training: bool) -> str:
-    """Says how to name the column of the text or the claim, and which of the record's columns looks like it."""
+def _prose_header(record: Mapping[str, Any]) -> Optional[str]:
     words = {str(header): len(cell.split()) for header, cell in record.items() if isinstance(cell, str)}
     prose = [header for header, count in words.items() if count >= _FEWEST_WORDS_OF_PROSE]
-    header = max(prose, key=words.__getitem__, default="ITS HEADER")
+    return max(prose, key=words.__getitem__, default=None)
+
+
+def blank_column(role: str, header: str, record: Mapping[str, Any]) -> str:
+    """Says that no row has its text or claim, and which other column of the first `record` looks like it."""
+    other = _prose_header({name: cell for name, cell in record.items() if name != header})
+    way_out = f"If {other!r} holds them, train with {_columns_flag(role, other)}" if other else "Fill them in."
+    return f"the {role} is missing from every row: the column {header!r} has only blank or deleted {role}s. {way_out}"
+
+
+def for_text(role: str, record: Mapping[str, Any], has_id: bool, is_training: bool) -> str:
+    """Says how to name the column of the text or the claim, and which of the record's columns looks like it."""
+    prose = _prose_header(record)
+    header = prose or "ITS HEADER"
     if _lacks_header(record, header):
         return (
             f"The file seems to have no header row. Add a first line that names the columns, such as {role} and "

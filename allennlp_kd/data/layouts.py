@@ -17,8 +17,8 @@ from allennlp_kd.data.cells import tidy
 from allennlp_kd.data.coded_rows import CodedRow, settle_lists, with_labels_joined
 from allennlp_kd.data.items import REPLACED, as_answers
 from allennlp_kd.data.parts import files_in_part, parts_marked, rows_in_part
-from allennlp_kd.data.question_columns import answer_columns, require_columns
-from allennlp_kd.data.record_layout import RecordLayout
+from allennlp_kd.data.question_columns import require_columns
+from allennlp_kd.data.record_layout import MissingText, RecordLayout
 from allennlp_kd.data.reviewed import Records, as_reviewed
 from allennlp_kd.data.roles import by_key
 from allennlp_kd.data.rows import Row
@@ -80,7 +80,12 @@ class Layout(RecordLayout):
 
     def _kept_records(self, file: Table) -> Records:
         """Returns a file's records, without those that have no text where one is needed. Those are counted."""
-        pairs = list(self._file_records(file))
+        try:
+            pairs = list(self._file_records(file))
+        except MissingText:
+            if any(row.first for _, row in replace(self, allow_blank=True)._file_records(file)):
+                raise
+            raise self._without_texts(file) from None
         if self.labelled:
             pairs = as_reviewed(pairs, self._answers.reviewed, labels_are_listed=bool(self.codebook))
             self._refuse_second_codes(pairs)
@@ -92,18 +97,21 @@ class Layout(RecordLayout):
                 written = self._fields(self.plain(cells), row.where)[self.names[0]]
                 row.where.origin.skipped["with a deleted text" if tidy(written) else "empty"] += 1
         if not kept:
-            raise InputError(
-                f"{file}: the {self.names[0]} is missing from every row. Fill it in, or name another file."
-            )
+            raise self._without_texts(file)
         return kept
+
+    def _without_texts(self, file: Table) -> InputError:
+        role = self.names[0]
+        cells, where = next(self._table(file))
+        record = self.plain(cells, where)
+        return InputError(f"{file}: {hints.blank_column(role, self.roles_in(record)[role], record)}")
 
     def _refuse_second_codes(self, pairs: Records) -> None:
         records = [(cells, row.where) for cells, row in pairs if not row.has_votes]
-        first = records[0][0] if records else {}
-        codebook = self._answers.codebook
+        by_question = self.answer_columns(records[0][0] if records else {})
         named = [*self.coders, *self.carried, *(header for _, header in self.columns)]
-        used = set(map(header_key, [*named, *(question.name for question in codebook.questions)]))
-        for question, columns in answer_columns(codebook, tuple(first), self.roles_in(first).get("label")).items():
+        used = set(map(header_key, [*named, *(question.name for question in by_question)]))
+        for question, columns in by_question.items():
             if columns.lists and not question.several:
                 refuse_second_codes(records, columns.lists[0], question, used)
 

@@ -24,7 +24,13 @@ def say(lines: Iterable[str]) -> None:
 def _of_table(origin: Origin, layout: Layout) -> Iterator[str]:
     first = replace(layout, labelled=False).plain(origin.first)
     roles = layout.roles_in(first)
-    columns = [f"{role.replace('_', ' ')} from {roles[role]!r}" for role in layout.usual_headers if role in roles]
+    by_role = {role: [header] for role, header in roles.items()}
+    by_role["label"] = [header for columns in layout.answer_columns(first).values() for header in columns.lists]
+    columns = [
+        f"{role.replace('_', ' ')} from {' and '.join(map(repr, by_role[role]))}"
+        for role in layout.usual_headers
+        if by_role.get(role)
+    ]
     if set(map(header_key, layout.coders)) & set(map(header_key, first)):
         columns.append(f"labels from {len(layout.coders)} coders")
     detail = f"sheet {origin.sheet!r}" if origin.sheet else origin.encoding
@@ -38,8 +44,8 @@ def _of_table(origin: Origin, layout: Layout) -> Iterator[str]:
             f"{WARNING}Of {origin.file}, the sheets {others} were not read. "
             "To choose one, use --set sheet=NAME, or --sheet."
         )
-    for role in (role for role in (*layout.names, "label") if role in roles):
-        header = roles[role]
+    for role in (role for role in (*layout.names, "label") if by_role.get(role)):
+        header = by_role[role][0]
         rivals = [
             rival
             for rival in layout.candidates(role, first)
@@ -47,7 +53,8 @@ def _of_table(origin: Origin, layout: Layout) -> Iterator[str]:
             and tidy(first[rival]) != tidy(first[header])
             and not holds_tokens([first], rival)
         ]
-        if rivals:
+        # A column that the codebook names leaves no doubt.
+        if rivals and header_key(header) not in layout.answer_keys:
             yield (
                 f"{WARNING}The {role} is read from the column {header!r}, not {rivals[0]!r}. "
                 "The columns setting can choose the other."

@@ -11,10 +11,10 @@ from more_itertools import always_iterable
 from allennlp_kd.data import hints
 from allennlp_kd.data.cells import is_deleted, label_key, tidy
 from allennlp_kd.data.chances import design_in
-from allennlp_kd.data.codebook import Codebook
+from allennlp_kd.data.codebook import Codebook, Question
 from allennlp_kd.data.coding import Coding, label_of
 from allennlp_kd.data.exports import WantedColumns, plain_record
-from allennlp_kd.data.question_columns import answer_keys
+from allennlp_kd.data.question_columns import AnswerColumns, answer_columns, answer_keys
 from allennlp_kd.data.record_answers import RecordAnswers
 from allennlp_kd.data.reviewed import BY_CHANCE, CHOSEN_BY
 from allennlp_kd.data.roles import TIME_KEYS, Roles, by_key, cells_named, coder_keys
@@ -26,6 +26,10 @@ from allennlp_kd.tables.headers import header_key, is_blank, unique_headers
 
 class OtherLayout(InputError):
     """The file, or the `columns` setting, does not even name this layout's first text."""
+
+
+class MissingText(InputError):
+    """A row lacks the first text that it needs."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,10 @@ class RecordLayout(ABC):
         """Returns the header of each role that the record has."""
         return self._roles.among(tuple(record))
 
+    def answer_columns(self, record: Mapping[str, Any]) -> dict[Question, AnswerColumns]:
+        """Returns the columns in which a record answers each question."""
+        return answer_columns(self._answers.codebook, tuple(record), self.roles_in(record).get("label"))
+
     def candidates(self, role: str, record: Mapping[str, Any]) -> list[str]:
         """Returns the record's headers that would do for a role, the likeliest first."""
         return self._roles.candidates(role, record)
@@ -180,7 +188,7 @@ class RecordLayout(ABC):
         answers = self._answers.read(fields, record, where)
         if self.labelled and not any(answer.label or answer.votes for answer in answers):
             return ""
-        raise InputError(f"{where}: the {role} is missing from this row. Fill it in, or delete the row.")
+        raise MissingText(f"{where}: the {role} is missing from this row. Fill it in, or delete the row.")
 
     def _no_column(self, role: str, headers: Mapping[str, Any], where: str, advice: str) -> InputError:
         error = OtherLayout if role == self.names[0] else InputError

@@ -22,9 +22,8 @@ def read_pool(config: Mapping[str, Any], data: Data) -> tuple[Pool, Data]:
         return pool, data
     examples = pool.reserved + pool.taught
     if not examples:
-        raise InputError(
-            f"{source.blank_in or source.path} has no row with a text that is not also a test row. Name another file."
-        )
+        cause = "a text that is not also a test row" if data.parts.get("test") else "a text: all are blank or deleted"
+        raise InputError(f"{source.blank_in or source.path} has no row with {cause}. Name another file.")
     return pool, replace(data, examples=examples)
 
 

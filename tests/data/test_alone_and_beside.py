@@ -8,9 +8,11 @@ from allennlp_kd import api
 from allennlp_kd.data.codebook_file import read_codebook
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.labels import LabelSet
+from allennlp_kd.data.provenance import of_tables
 from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.errors import InputError
 from allennlp_kd.fitting.components.selection import OutOfFold
+from allennlp_kd.tables.headers import origins_of
 from allennlp_kd.tables.table import Table
 
 QUESTIONS = {
@@ -73,6 +75,14 @@ def test_votes_may_have_any_usual_spelling_and_an_unknown_one_is_refused_at_its_
     records[2]["stance"] = "favr"
     with pytest.raises(InputError, match="row 2: the codebook has no label 'favr' for the question 'stance'"):
         read(records, ["stance", *others])
+
+
+@ALONE_AND_BESIDE
+def test_the_columns_that_were_read_are_named_without_a_warning(others):
+    layout = StanceLayout(codebook=read_codebook(book(["stance", *others])))
+    (row,) = layout.rows(Table.of([{"text": "a", "stance": "pro", "heat": 1, "tag": "cost", "class": "x"}]), "train")
+    headers = " and ".join(map(repr, ["stance", *others]))
+    assert list(of_tables(origins_of([row.where]), layout)) == [f"Read <rows>: text from 'text', label from {headers}"]
 
 
 def test_a_mark_of_a_missing_value_that_the_codebook_lists_is_a_vote():

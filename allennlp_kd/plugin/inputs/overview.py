@@ -59,7 +59,7 @@ def of_labels(given: Sequence[Row], labels: LabelSet, labels_were_named: bool) -
 
 def contradictory(rows: Sequence[Row]) -> list[list[Row]]:
     """Returns the rows of each pair that has several labels, unless those are votes or its evidence was made."""
-    return contradictions(row for row in rows if not (row.votes or row.evidence_source))
+    return contradictions(row for row in rows if not (row.has_votes or row.evidence_source))
 
 
 def of_contradictions(rows: Sequence[Row], called: str = "labels") -> Iterator[str]:
