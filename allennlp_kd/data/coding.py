@@ -51,7 +51,7 @@ class Answer(NamedTuple):
     question: str = UNNAMED
     """The question's key in `Codebook.by_key`."""
     withheld: Optional[str] = None
-    """Why the answer does not count, in words that follow "rows that"."""
+    """Why the answer does not count, in words that follow "rows that". Beside a label, why it scores no model."""
     votes: Votes = ()
     """(coder, label), where several people may have answered."""
     shares: Optional[tuple[float, ...]] = None
@@ -90,6 +90,8 @@ class Coding(NamedTuple):
     """Whether `kd-review` picked the row, which then corrects no shares."""
     by_chance: bool = False
     """Whether `kd-review` drew the row at random from the corpus."""
+    may_follow_model: bool = False
+    """Whether it was reviewed beside a model's suggestion, in a workbook that lacks first labels."""
 
 
 NO_CODING = Coding()

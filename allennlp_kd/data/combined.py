@@ -62,7 +62,7 @@ def for_head(head: Head, rows: Sequence[Row]) -> tuple[list[int], list[Row]]:
     kept = {}
     for position, row in enumerate(rows):
         answer = _for_head(head, answer_to(head.question, row.answers))
-        if answer.label in head.labels:
+        if answer.label in head.labels and not answer.withheld:
             alone = _with_only(answer, row)
             kept[position] = with_shares(alone, labels) if head.question.several else alone
     return list(kept), list(kept.values())

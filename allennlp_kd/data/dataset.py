@@ -69,6 +69,11 @@ class Dataset(Sequence[Row]):
             self._by_head[head] = HeadRows(head, *for_head(head, self.rows))
         return self._by_head[head]
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether any head has a row to be scored on."""
+        return any(self.of_head(head).rows for head in self.codebook.heads)
+
     @cached_property
     def truth(self) -> np.ndarray:
         """As (rows, logits), what is to be learnt of the rows. It is 0 where a head has no label."""

@@ -207,18 +207,23 @@ def _with_first_labels_unknown(records: Records) -> Records:
 
 
 def _without_unknown_labels(records: Records) -> Records:
-    """A file with unknown first labels is learnt as it is. It corrects no shares, since it may follow the model."""
+    """A file with unknown first labels is learnt as it is, and none of its reviewed rows checks the model.
+
+    Those whose first label is known would flatter it too, since the others are the ones that it got wrong.
+    """
     unknown = [row for _, row in records if _is_unknown(row)]
     if not unknown:
         return records
     logger.warning(
-        "%s: this workbook lacks the first labels of %d rows. If any were corrected, a score on them is too high, so "
-        "they correct no shares. To keep them as a sample, fit the table that was reviewed, and give it a second look "
-        "with kd-review.",
+        "%s: this workbook lacks the first labels of %d rows, which may have been changed to a model's suggestions. "
+        "The reviewed rows are learnt, but give no score, calibration or share. Only rows that were labelled on the "
+        "sheet 'next' do. For more, label those, or fit the table that was reviewed and run kd-review again.",
         unknown[0].where,
         len(unknown),
     )
-    return [
-        (record, _as_chosen(_with_first(row, None) if _is_unknown(row) else row)) if row.first_label else (record, row)
-        for record, row in records
-    ]
+
+    def marked(row: Row) -> Row:
+        row = _with_first(row, None) if _is_unknown(row) else row
+        return replace(row, coding=row.coding._replace(chosen=True, may_follow_model=True))
+
+    return [(record, marked(row) if row.first_label else row) for record, row in records]

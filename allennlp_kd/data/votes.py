@@ -17,6 +17,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import concluded
 
 TIED = "have a tie of votes"
+MAY_FOLLOW_MODEL = "may have been changed to a model's suggestion"
 LARGEST_CORRECTED_SHARE = 0.1
 """With more of its labels corrected than this, a committee would no longer be like its folds."""
 FEW_CORRECTIONS = 10
@@ -74,9 +75,14 @@ def _joined(rows: Sequence[Row]) -> Row:
 def as_first_given(rows: Iterable[Row]) -> list[Row]:
     """Returns the rows in order, each without the corrections that an earlier release's review left in it.
 
-    Those follow the model's suggestions, so a score that is measured on them flatters the model.
+    Those follow the model's suggestions, so a score that is measured on them flatters the model. Where the corrections
+    can't be undone, the answers are withheld from every head, and are still learnt.
     """
-    return [_with_each(row, _before_review) for row in rows]
+
+    def unscored(answer: Answer) -> Answer:
+        return _before_review(answer)._replace(withheld=MAY_FOLLOW_MODEL)
+
+    return [_with_each(row, unscored if row.coding.may_follow_model else _before_review) for row in rows]
 
 
 def as_first_counted(row: Row, labels: LabelSet) -> Row:

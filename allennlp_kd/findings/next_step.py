@@ -33,7 +33,7 @@ def next_step(
     included = [word for package in packages for word in ("--include-package", package)]
     if not has_labels:
         command = ["kd-review", as_argument(directory), "--output", _unused("review", ".xlsx"), "--next", "200"]
-        return "For the first rows to label", command + included
+        return "For rows to label", command + included
     has_corpus = settings.get("unlabelled") not in (None, "augment")
     file = str(settings["unlabelled"] if has_corpus else settings["train"])
     command = ["kd-predict", as_argument(directory), as_argument(file), "--output", _unused("labelled", ".csv")]

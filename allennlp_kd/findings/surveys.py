@@ -65,8 +65,8 @@ def require_labels(fitted: FittedHead, table: Optional[LabelledTable]) -> None:
     """Refuses a head for which neither the model nor the `table` has labels to correct a finding by."""
     if table is None and not fitted.judge.card.is_calibrated:
         raise InputError(
-            "Shares and regressions need labelled rows to correct the model by, and this one has had no labels. Label "
-            "a random sample of the corpus, and give it with --labelled FILE."
+            "Shares and regressions need labelled rows to correct the model by, and none have checked this one. "
+            "Label a random sample of the corpus, and give it with --labelled FILE."
         )
 
 

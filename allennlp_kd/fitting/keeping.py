@@ -24,8 +24,8 @@ class Choice(NamedTuple):
 
 
 def _obstacle_to_cascade(settings: Settings, data: Data) -> Optional[str]:
-    if not data.has_labels:
-        return "without labels, nothing shows which rows a student is unsure of"
+    if not data.dataset("validation").has_labels:
+        return "without labels to check it on, nothing shows which rows a student is unsure of"
     if settings.llm_columns or language_model.columns_needed(settings, data):
         return "this committee reads further columns, which new rows lack"
     if settings.in_pieces:

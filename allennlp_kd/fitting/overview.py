@@ -51,8 +51,11 @@ def _of_parts(settings: Settings, data: Data) -> Iterator[str]:
         labels = [label for question in data.dataset("train").codebook.questions for label in question.labels]
         yield f"There are no labelled rows. The labels to look for: {listed(labels, MOST_LABELS_SHOWN)}"
     for name, rows in data.parts.items():
+        blind = sum(not row.coding.may_follow_model for row in rows)
         if rows and name != "validation":
             yield from _of_part(name, data.dataset(name))
+        elif blind < len(rows):
+            yield f"Validation: {blind:,} rows, out of fold. The others lack their first labels, and give no score."
         elif rows and holds_out_targets(settings, data):
             yield (
                 "Validation: every training row, out of fold. Targets are many, so each fold holds out whole ones, "

@@ -76,8 +76,8 @@ def _check_settings(settings: Settings, data: Data) -> None:
         raise InputError("The setting members or effort would replace the views. Leave one out.")
     if settings.teacher:
         refuse_idle(["teacher"])
-    if settings.wanted_accuracy and not data.has_labels:
-        raise InputError("The setting wanted_accuracy needs labelled rows. Give some, or leave it out.")
+    if settings.wanted_accuracy and not data.dataset("validation").has_labels:
+        raise InputError("The setting wanted_accuracy needs labelled rows to check it on. Give some, or leave it out.")
     if settings.swap_names and not data.parts.get("test"):
         raise InputError("With a committee, swap_names needs rows that it has not learnt from. Add --test FILE.")
 
@@ -172,11 +172,11 @@ def _with_student(request: Request, data: Data, pool: Pool, english: bool) -> Re
         request = request.vary(encoder=_E5["encoder"])
     if "small_encoder" not in request.given and request.settings.small_encoder:
         # A small student might be larger than one that the user chose, and without labels nothing could judge it.
-        if "encoder" in request.given or not data.has_labels:
+        if "encoder" in request.given or not data.dataset("validation").has_labels:
             request = request.vary(small_encoder=None)
         elif not english:
             request = request.vary(small_encoder=MULTILINGUAL)
-    if not data.has_labels:
+    if not data.dataset("validation").has_labels:
         # There is no ECE by which to choose a temperature.
         request = request.vary(method="kd1")
     if not word_vectors.is_vector_file(request.settings.encoder):

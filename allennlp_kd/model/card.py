@@ -19,7 +19,7 @@ from allennlp_kd.store.migrations import CARD_FORMAT
 from allennlp_kd.store.runs import Scores
 
 QUANTILES = np.arange(1, 20) / 20
-UNCALIBRATED = "This model has had no labels: its scores are unknown, and its probabilities are uncalibrated."
+UNCALIBRATED = "No labels have checked this model: its scores are unknown, and its probabilities are uncalibrated."
 
 
 class Recipe(Struct):

@@ -153,8 +153,8 @@ class TrainedModel(Scorer):
         """Refuses `what`, which is a plural such as "Shares", if the model has had no labels."""
         if not self.card.is_calibrated:
             raise InputError(
-                f"{what} need a calibrated model, and this one has had no labels. Label a random sample of your "
-                "rows, and give it to kd-fit or kd-calibrate."
+                f"{what} need a calibrated model, and no labels have checked this one. Label a random sample of "
+                "your rows, and give it to kd-fit or kd-calibrate."
             )
 
     def warn_of_unseen(self, target: Optional[str]) -> None:

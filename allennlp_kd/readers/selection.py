@@ -154,6 +154,11 @@ class Selection(Registrable):
             return {}
         train = parts.resolved(given, labels, str(self.train))
         splits_validation = self.validation in (None, "split")
+        if (splits_validation or self.test == "split") and any(row.coding.may_follow_model for row in train):
+            raise InputError(
+                f"{self.train} lacks its first labels, so a score on its rows would be too high. Name other rows with "
+                "--set validation=FILE, and with --set test=FILE or test=null. Or give it to kd-fit."
+            )
         if self.connected and (self.test == "split" or splits_validation):
             train = with_split_keys(train, claims)
         split_off = {}

@@ -158,8 +158,10 @@ def of_student(replicate: Replicate) -> str:
 def without_labels(replicate: Replicate) -> str:
     """Says how little is known of a model that has had no labels."""
     name = _kept_name(replicate)
-    sentence = f"The {name} has had no labels, so its scores are unknown and its probabilities are uncalibrated."
-    if replicate.settings.llm_columns:
+    sentence = f"No labels have checked the {name}, so its scores are unknown and its probabilities are uncalibrated."
+    if replicate.kept.labelled_rows:
+        sentence += " It learnt from a reviewed workbook that lacks its first labels."
+    elif replicate.settings.llm_columns:
         sentence += (
             " It has learnt only from a language model's answers, which are model-labelled, and shares their biases."
         )

@@ -39,7 +39,7 @@ def test_untrained_members_teach_a_student_and_the_user_is_led_to_the_first_labe
     world.run(*predict)
     assert "uncalibrated" in capsys.readouterr().err
     for flags in (["--shares", "shares.csv"], ["--priors", "estimate"], ["--cascade", "0.2"]):
-        assert "has had no labels" in world.failure(*predict, *flags)
+        assert "no labels have checked" in world.failure(*predict, *flags)
     world.run("kd-export", "runs/rows", "onnx", "--format", "onnx")
     assert "uncalibrated" in Path("onnx/README.md").read_text(encoding="utf-8")
 

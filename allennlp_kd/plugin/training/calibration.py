@@ -179,7 +179,8 @@ class Calibration(TrainerCallback):
                 labels.append([task.labels[index] if index >= 0 else None for index in gold[part]])
             if part == "validation":
                 record["temperature"] = round(float(np.mean(temperatures)), 6)
-            record["ece"][part] = float(np.mean(errors))
+            if errors:
+                record["ece"][part] = float(np.mean(errors))
             rows = zip(zip(*labels, strict=True), logits.tolist(), np.mean(temperatures, axis=0).tolist(), strict=True)
             lines = (
                 {
