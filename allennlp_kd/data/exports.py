@@ -9,7 +9,7 @@ from typing import Any, Optional
 from allennlp_kd.data.answers import ANSWERED_AT, LEFT_OUT, VOTE_PREFIX, labels_of, left_out_as
 from allennlp_kd.data.cells import tidy
 from allennlp_kd.data.tools import tools_that_write
-from allennlp_kd.data.tools.base import REJECTED, Answer, Item, Tool
+from allennlp_kd.data.tools.base import REJECTED, Annotation, Item, Tool
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import Place, header_key, is_blank
 
@@ -112,7 +112,7 @@ def _with_all_answers(tool: Tool, item: Item, cells: dict[str, Any], wanted: Wan
     return others
 
 
-def _with_rejection_counted(answer: Answer) -> Answer:
+def _with_rejection_counted(answer: Annotation) -> Annotation:
     return replace(answer, left_out=None) if answer.left_out == REJECTED else answer
 
 
@@ -165,7 +165,7 @@ def _require_one_question(question: str, where: Place) -> None:
         origin.note(f"The labels of {origin.file} are the answers to {question!r}.")
 
 
-def _require_one_label(item: Item, given: Sequence[tuple[Answer, Any]], where: Place) -> None:
+def _require_one_label(item: Item, given: Sequence[tuple[Annotation, Any]], where: Place) -> None:
     """Two labels that one person accepted for a text are several labels, though each has its own record."""
     for answer, label in given:
         if answer.is_additive and not answer.left_out and not is_blank(label):
@@ -192,7 +192,7 @@ def _label_header(tool: Tool, question: str, wanted: WantedColumns) -> str:
     return short if header_key(short) in wanted.named_labels else "label"
 
 
-def _label_cells(header: str, given: Sequence[tuple[Answer, Any]]) -> dict[str, Any]:
+def _label_cells(header: str, given: Sequence[tuple[Annotation, Any]]) -> dict[str, Any]:
     """One answer fills the label and the coder. Several fill a column each, beside the label that settles them."""
     counted = [(answer, _unwrapped(cell)) for answer, cell in given if not answer.left_out and labels_of(cell)]
     if not counted:
@@ -212,7 +212,7 @@ def _label_cells(header: str, given: Sequence[tuple[Answer, Any]]) -> dict[str, 
     return cells
 
 
-def _coder_cells(answer: Answer) -> dict[str, Any]:
+def _coder_cells(answer: Annotation) -> dict[str, Any]:
     cells = {"coder": answer.coder, ANSWERED_AT: answer.time}
     return {header: cell for header, cell in cells.items() if not is_blank(cell)}
 

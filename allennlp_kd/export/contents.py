@@ -129,10 +129,10 @@ class Contents:
             raise self._refusal(f"has an encoder that torch cannot trace ({reason})", LEARN_FROM_IT) from error
         return number
 
-    def _ngrams(self, linear: Linear, whole_evidence: bool) -> parts.Linear:
+    def _ngrams(self, linear: Linear, whole_evidence: bool) -> parts.LinearPart:
         number = self._next_number()
         self.arrays[number] = linear
-        return parts.Linear(number, whole_evidence)
+        return parts.LinearPart(number, whole_evidence)
 
     def _part(self, model: Any, indexer: Any) -> Any:
         """Adds what `model` needs and returns its description. A subclass is refused, as it may compute anything."""
@@ -140,9 +140,9 @@ class Contents:
         if kind in (TransformerPair, EntailmentPair, PooledPair):
             number = self._network(model, indexer)
             targets = model.stored()[0] if kind is PooledPair else []
-            return parts.Classifier(number, indexer.hypothesis, indexer.swapped, targets)
+            return parts.ClassifierPart(number, indexer.hypothesis, indexer.swapped, targets)
         if kind is Entailment:
-            return parts.Entailment(self._part(model.student, model.indexer).number, model.hypotheses)
+            return parts.EntailmentPart(self._part(model.student, model.indexer).number, model.hypotheses)
         if kind is InInt8:
             return self._part(model.student, indexer)
         if kind is FineTuned:
@@ -150,29 +150,29 @@ class Contents:
         if kind is Embeddings:
             number = self._network(model, model.indexer)
             self.arrays[number] = model
-            return parts.Embeddings(number, model.prefix, model.piece_bytes)
+            return parts.EmbeddingsPart(number, model.prefix, model.piece_bytes)
         if kind is ZeroShot:
             number = self._network(model, model.indexer)
             self.arrays[number] = model
-            return parts.ZeroShot(number)
+            return parts.ZeroShotPart(number)
         if kind is Linear:
             return self._ngrams(model, whole_evidence=True)
         if kind is NgramMember:
             linears = [self._ngrams(linear, whole_evidence=False) for linear in model.fitted]
-            return parts.ByQuestion([*linears]) if len(linears) > 1 else linears[0]
+            return parts.ByQuestionPart([*linears]) if len(linears) > 1 else linears[0]
         if kind is CoverageLinear:
             number = self._next_number()
             self.arrays[number] = model
-            return parts.Coverage(number)
+            return parts.CoveragePart(number)
         if kind is Coverage:
-            return parts.ByQuestion([self._part(linear, None) for linear in model.linears])
+            return parts.ByQuestionPart([self._part(linear, None) for linear in model.linears])
         if kind is Blend:
             both = [self._part(model.encoder, indexer), self._part(model.linear, indexer)]
-            return parts.Blend(both, model.weights, model.temperatures.tolist(), model.spared, model.sizes)
+            return parts.BlendPart(both, model.weights, model.temperatures.tolist(), model.spared, model.sizes)
         if kind is Committee:
             members = [self._part(member, None) for member in model.members]
             mix = model.weights.tolist(), model.biases.tolist(), model.sizes
-            return parts.Committee(members, *mix, model.routes_targets)
+            return parts.CommitteePart(members, *mix, model.routes_targets)
         if issubclass(kind, (HearsAnswers, AnswersAlone)):
             raise self._refusal(
                 "reads a language model's answers, which new rows lack", "Export the whole run's directory instead"
@@ -190,9 +190,9 @@ class Contents:
 
     def _softmaxes(self, graph: graphs.Graph, card: ExportedCard) -> list[tuple[int, float]]:
         """The graph of a blend's encoder is calibrated on its own, and that of a committee's member not at all."""
-        if isinstance(self.scorer, parts.Classifier):
+        if isinstance(self.scorer, parts.ClassifierPart):
             return [(len(head.labels), head.temperature) for head in card.heads]
-        if isinstance(self.scorer, parts.Blend):
+        if isinstance(self.scorer, parts.BlendPart):
             return [(size, self.scorer.temperatures[0]) for size in card.sizes]
         return [(graph.outputs.get("logits", 0), 1)]
 

@@ -185,7 +185,7 @@ def _write_cascade(
     for part, model in {STUDENT: cascade.student, COMMITTEE: cascade.committee}.items():
         assert isinstance(model, Classifier)
         notes.append(f"The {part}: {_write(model, source, folder / part, f'{name}/{part}', precision, file)}")
-    card = exported_card(classifier, parts.Cascade(cascade.threshold), card_in(folder / STUDENT).precision)
+    card = exported_card(classifier, parts.CascadePart(cascade.threshold), card_in(folder / STUDENT).precision)
     write_card(folder, card)
     _describe(folder, card, name, " ".join(notes))
     return notes

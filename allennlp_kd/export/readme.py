@@ -80,7 +80,7 @@ def _preparation(card: ExportedCard) -> str:
     return " and ".join(steps)
 
 
-def _usage_of_one_graph(card: ExportedCard, scorer: parts.Classifier) -> list[str]:
+def _usage_of_one_graph(card: ExportedCard, scorer: parts.ClassifierPart) -> list[str]:
     first, second = _example_row(card).values()
     texts = [_literal(text) for text in as_given(first, second, scorer.hypothesis, scorer.swapped) if text]
     pair = f"({', '.join(texts)})" if len(texts) > 1 else texts[0]
@@ -107,7 +107,7 @@ def readme(card: ExportedCard, folder_name: str, note: str) -> str:
         f"```sh\npip install --no-deps PATH_OR_URL\npip install -r {folder}/requirements.txt\n"
         f"kd-run predict {folder} rows.csv --output labelled.csv\n```",
     ]
-    if isinstance(card.scorer, parts.Classifier):
+    if isinstance(card.scorer, parts.ClassifierPart):
         blocks += _usage_of_one_graph(card, card.scorer)
     else:
         blocks += _usage_with_our_runtime(card)

@@ -25,7 +25,7 @@ from allennlp_kd.tables.sheets import Sheet
 AGREEMENT = "agreement"
 
 
-class Item(NamedTuple):
+class CodedText(NamedTuple):
     """A text with all its coders' answers, and the `number` and cells of its first record among the labelled ones."""
 
     number: int
@@ -33,7 +33,7 @@ class Item(NamedTuple):
     row: Row
 
 
-class Asked(NamedTuple):
+class ReviewQuestion(NamedTuple):
     """A `question`, the `header` under which a review asks it, and the `choices` of its drop-down list."""
 
     question: Question
@@ -41,12 +41,12 @@ class Asked(NamedTuple):
     choices: Sequence[Any]
 
 
-def items_of(fitted: Fitted, answered: Records) -> list[Item]:
+def items_of(fitted: Fitted, answered: Records) -> list[CodedText]:
     """Returns the items that have a text and a label, with their labels resolved."""
     positions = {row.where: position for position, (_, row) in enumerate(answered)}
     joined = (with_shares(row, fitted.labels) for row in with_votes_joined(row for _, row in answered))
     rows = filter(None, (fitted.labels.resolved(row) for row in joined if row.first and row.label))
-    return [Item(positions[row.where] + 1, answered[positions[row.where]][0], row) for row in rows]
+    return [CodedText(positions[row.where] + 1, answered[positions[row.where]][0], row) for row in rows]
 
 
 def _agreement(fitted: Fitted, row: Row, answer: Answer) -> float:
@@ -62,7 +62,7 @@ def _free(name: str, taken: Sequence[str]) -> str:
     return name
 
 
-def _shown(fitted: Fitted, item: Item, roles: Sequence[str]) -> dict[str, Any]:
+def _shown(fitted: Fitted, item: CodedText, roles: Sequence[str]) -> dict[str, Any]:
     headers = fitted.layout.roles_in(item.record)
     cells = {headers[role]: item.record[headers[role]] for role in roles if role in headers}
     # A target may come from the file's name, and evidence from a file of bodies.
@@ -77,14 +77,14 @@ def _sheet(fitted: Fitted, records: list[dict[str, Any]], last: Sequence[str], c
     return Sheet([*(header for header in headers if header not in last), *last], records, choosing, prose)
 
 
-def _as_written(asked: Asked, label: Any) -> Any:
+def _as_written(asked: ReviewQuestion, label: Any) -> Any:
     spelt = {str(each).lower(): each for each in asked.question.labels}
     if isinstance(label, Ticks):
         return "; ".join(spelt[name] for name in label.yes) or NONE_APPLIES
     return dict(zip(spelt, asked.choices or spelt.values(), strict=True)).get(label, label)
 
 
-def disagreements(fitted: Fitted, items: Sequence[Item], questions: Sequence[Asked]) -> Sheet:
+def disagreements(fitted: Fitted, items: Sequence[CodedText], questions: Sequence[ReviewQuestion]) -> Sheet:
     """Returns a record for each item and question on which coders differ, the most disputed first."""
     own = [DISPUTED_ROW, QUESTION, AGREEMENT, SETTLED]
     records: list[dict[str, Any]] = []
@@ -138,7 +138,9 @@ class Checks(NamedTuple):
     cells: dict[int, dict[str, Any]]
 
 
-def draw_second_look(fitted: Fitted, items: Sequence[Item], questions: Sequence[Asked], count: int) -> Checks:
+def draw_second_look(
+    fitted: Fitted, items: Sequence[CodedText], questions: Sequence[ReviewQuestion], count: int
+) -> Checks:
     """Draws `count` items to check. Answers that coders dispute are settled instead, and none is checked twice."""
     shape = (len(items), len(questions))
     answers = [(item.row, answer_to(asked.question, item.row.answers)) for item in items for asked in questions]

@@ -12,7 +12,7 @@ from allennlp_kd.data.roles import coder_keys
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import DRAW_PROBABILITY, column, reviewed_questions
 from allennlp_kd.errors import InputError
-from allennlp_kd.findings.check_sheets import Asked, disagreements, draw_second_look, items_of
+from allennlp_kd.findings.check_sheets import ReviewQuestion, disagreements, draw_second_look, items_of
 from allennlp_kd.findings.coding_sheets import PROSE
 from allennlp_kd.findings.review_pool import draw_rows, with_targets
 from allennlp_kd.findings.sources import Fitted
@@ -88,15 +88,17 @@ def _choices(fitted: Fitted, answered: Records) -> list[Any]:
     ]
 
 
-def _questions(fitted: Fitted, answered: Records, roles: Mapping[str, str]) -> list[Asked]:
+def _questions(fitted: Fitted, answered: Records, roles: Mapping[str, str]) -> list[ReviewQuestion]:
     """Without a codebook, the labelled table shows what the question and its labels are called."""
     codebook = fitted.layout.codebook
     if codebook is None:
-        return [Asked(fitted.judge.codebook.questions[0], roles.get("label", "label"), _choices(fitted, answered))]
-    return [Asked(each, each.name, () if each.several else each.labels) for each in codebook.questions]
+        return [
+            ReviewQuestion(fitted.judge.codebook.questions[0], roles.get("label", "label"), _choices(fitted, answered))
+        ]
+    return [ReviewQuestion(each, each.name, () if each.several else each.labels) for each in codebook.questions]
 
 
-def _answer_columns(fitted: Fitted, given: Records, questions: Sequence[Asked]) -> dict[str, Sequence[Any]]:
+def _answer_columns(fitted: Fitted, given: Records, questions: Sequence[ReviewQuestion]) -> dict[str, Sequence[Any]]:
     """Returns the columns in which the labelled table has its answers, each with the choices of its list."""
     layout = fitted.layout
     headers = _headers(record for record, _ in given)
@@ -111,7 +113,7 @@ def _answer_columns(fitted: Fitted, given: Records, questions: Sequence[Asked]) 
     return {header: choices.get(header_key(header), ()) for header in columns}
 
 
-def _labelled(answered: Records, questions: Sequence[Asked], drawn: Mapping[int, Mapping[str, Any]]) -> Table:
+def _labelled(answered: Records, questions: Sequence[ReviewQuestion], drawn: Mapping[int, Mapping[str, Any]]) -> Table:
     """Returns the labelled rows in their own order, numbered, and with the cells that tell how checks were `drawn`."""
     blanks = dict.fromkeys(_headers(record for record, _ in answered))
     blanks |= dict.fromkeys(column(DRAW_PROBABILITY, asked.header) for asked in questions)

@@ -30,7 +30,7 @@ from allennlp_kd.plugin.models import hardware
 from allennlp_kd.plugin.results import publishing
 from allennlp_kd.plugin.running.generations import copy_run
 from allennlp_kd.plugin.running.training import finish_run
-from allennlp_kd.readers.pair_reader import source_of
+from allennlp_kd.readers.pair_reader import ARCHIVED_READING, source_of
 from allennlp_kd.settings import Settings
 from allennlp_kd.store import run_files, runs
 from allennlp_kd.store.runs import Run
@@ -57,7 +57,7 @@ def build(request: Request, data: Data) -> Classifier:
         request.config,
         committee,
         {"tokens": {"type": "single_id"}},
-        [*publishing.KEPT_LAYOUT_FIELDS, "carried"],
+        [*ARCHIVED_READING, "carried"],
     )
     if settings.in_pieces:
         committee["in_pieces"] = True

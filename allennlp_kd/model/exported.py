@@ -21,7 +21,7 @@ from allennlp_kd.model import parts
 from allennlp_kd.model.card import Card
 from allennlp_kd.model.cascade import Cascade
 from allennlp_kd.model.onnx_encoder import TOKENIZER, Tokenizer
-from allennlp_kd.model.parts import Classifier, Part, Site
+from allennlp_kd.model.parts import ClassifierPart, Part, Site
 from allennlp_kd.model.scorer import Answered, with_evidence_used
 from allennlp_kd.model.trained import TrainedModel
 from allennlp_kd.store import runs, storage
@@ -71,7 +71,7 @@ def card_in(folder: Path) -> ExportedCard:
 def load_export(folder: Path, threads: Optional[int] = None) -> TrainedModel:
     """Loads an ONNX folder, which holds one model or a cascade of two."""
     card = card_in(folder)
-    if not isinstance(card.scorer, parts.Cascade):
+    if not isinstance(card.scorer, parts.CascadePart):
         return Exported(folder, threads)
     student, committee = (Exported(folder / name, threads) for name in (STUDENT, COMMITTEE))
     return Cascade(student, committee, card.scorer.threshold, card)
@@ -93,7 +93,7 @@ class Exported(TrainedModel):
     def __init__(self, folder: Path, threads: Optional[int] = None) -> None:
         card = card_in(folder)
         with _reading(folder):
-            if isinstance(card.scorer, parts.Cascade):
+            if isinstance(card.scorer, parts.CascadePart):
                 raise ValueError("it holds a cascade in place of one model")
             self._scorer = card.scorer.load(Site(folder, card.labels, threads))
         super().__init__(card, card.claim_layout or card.stance_layout or StanceLayout())
@@ -125,7 +125,7 @@ class Exported(TrainedModel):
             return 0
         pairs = [(row.first, row.second) for row in self._as_read(rows)[0]]
         scorer = self.card.scorer
-        if isinstance(scorer, Classifier):
+        if isinstance(scorer, ClassifierPart):
             pairs = [as_given(*pair, scorer.hypothesis, scorer.swapped) for pair in pairs]
         tokenizer = self._longer_tokenizer
         return sum(len(encoding) == tokenizer.most_pieces for encoding in tokenizer.encode(pairs))

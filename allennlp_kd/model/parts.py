@@ -42,7 +42,7 @@ class Site(NamedTuple):
         return [json.loads(names.tobytes()), *arrays]
 
 
-class Classifier(Struct, tag="classifier"):
+class ClassifierPart(Struct, tag="classifier"):
     """An encoder that gives logits, perhaps with a head for each of `targets`."""
 
     number: int
@@ -54,7 +54,7 @@ class Classifier(Struct, tag="classifier"):
         return PairHead(site.encoder(self.number), self.hypothesis, self.swapped, self.targets)
 
 
-class Entailment(Struct, tag="entailment"):
+class EntailmentPart(Struct, tag="entailment"):
     """An encoder that is asked `questions` about each row."""
 
     number: int
@@ -64,7 +64,7 @@ class Entailment(Struct, tag="entailment"):
         return EntailmentHead(site.encoder(self.number), self.questions)
 
 
-class Embeddings(Struct, tag="embeddings"):
+class EmbeddingsPart(Struct, tag="embeddings"):
     """A regression on an encoder's vectors of `prefix` and the text, or of its pieces of `piece_bytes`."""
 
     number: int
@@ -75,7 +75,7 @@ class Embeddings(Struct, tag="embeddings"):
         return Probe(TextVectors(site.encoder(self.number), self.prefix, self.piece_bytes), *site.arrays(self.number))
 
 
-class ZeroShot(Struct, tag="zero_shot"):
+class ZeroShotPart(Struct, tag="zero_shot"):
     """A linear head on what an encoder gives for each of a row's pairs."""
 
     number: int
@@ -85,7 +85,7 @@ class ZeroShot(Struct, tag="zero_shot"):
         return ZeroShotHead(site.encoder(self.number), Hypotheses(site.labels, **asked), weights, intercepts)
 
 
-class Linear(Struct, tag="ngrams"):
+class LinearPart(Struct, tag="ngrams"):
     """An n-gram model. With `whole_evidence`, it reads the sentences that an encoder beside it leaves out."""
 
     number: int
@@ -96,7 +96,7 @@ class Linear(Struct, tag="ngrams"):
         return WholeEvidence(ngrams) if self.whole_evidence else ngrams
 
 
-class Coverage(Struct, tag="coverage"):
+class CoveragePart(Struct, tag="coverage"):
     """A regression on how much of a claim its whole evidence covers."""
 
     number: int
@@ -106,19 +106,19 @@ class Coverage(Struct, tag="coverage"):
         return CoverageHead(weights, intercepts)
 
 
-class ByQuestion(Struct, tag="by_question"):
+class ByQuestionPart(Struct, tag="by_question"):
     """A linear model for each question."""
 
-    parts: list[Linear | Coverage]
+    parts: list[LinearPart | CoveragePart]
 
     def load(self, site: Site) -> Voter:
         return SideBySide([part.load(site) for part in self.parts])
 
 
-Single = Classifier | Entailment | Embeddings | ZeroShot | Linear | Coverage | ByQuestion
+Single = ClassifierPart | EntailmentPart | EmbeddingsPart | ZeroShotPart | LinearPart | CoveragePart | ByQuestionPart
 
 
-class Blend(Struct, tag="blend"):
+class BlendPart(Struct, tag="blend"):
     """An encoder and an n-gram model, which `blend_of` combines."""
 
     parts: list[Single]
@@ -132,7 +132,7 @@ class Blend(Struct, tag="blend"):
         return Blended(parts, self.weights, self.temperatures, self.spared, self.sizes)
 
 
-class Committee(Struct, tag="committee"):
+class CommitteePart(Struct, tag="committee"):
     """Members, which a `Mix` for each head combines. `weights` are (members, heads)."""
 
     parts: list[Single]
@@ -146,10 +146,10 @@ class Committee(Struct, tag="committee"):
         return Mixed(members, mixes_of(np.array(self.weights), np.array(self.biases), self.sizes, self.routes_targets))
 
 
-class Cascade(Struct, tag="cascade"):
+class CascadePart(Struct, tag="cascade"):
     """The rows for which the student's confidence is below `threshold` go to the committee. Each has its own folder."""
 
     threshold: float
 
 
-Part = Single | Blend | Committee | Cascade
+Part = Single | BlendPart | CommitteePart | CascadePart

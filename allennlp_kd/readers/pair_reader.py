@@ -21,6 +21,8 @@ from allennlp_kd.readers.tables import Tables
 
 NO_LABEL = -1
 """Stands for a label that is missing or not in the label set: a batch cannot mix rows with and without one."""
+ARCHIVED_READING = ("label_names", "coders", "codebook")
+"""What an archive keeps of a reader's `reading`. The rest describes the training files, and would mislead on others."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,7 +43,7 @@ class Family:
         return np.eye(width * columns)
 
 
-class Linear(Family):
+class LeastSquares(Family):
     """Least squares."""
 
     name = adjective = "linear"
@@ -145,7 +145,7 @@ class Ordered(Family):
 
 
 LOGIT = Logit()
-LINEAR = Linear()
+LINEAR = LeastSquares()
 MULTINOMIAL = Multinomial()
 ORDERED = Ordered()
 POISSON = Poisson()

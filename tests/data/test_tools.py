@@ -221,7 +221,7 @@ def test_a_text_under_another_header_can_be_named():
 
 
 FURTHER_TOOL = """
-from allennlp_kd.data.tools.base import Answer, Item, Tool
+from allennlp_kd.data.tools.base import Annotation, Item, Tool
 
 class Tickets(Tool):
     description = "tickets"
@@ -230,7 +230,7 @@ class Tickets(Tool):
         return "ticket" in headers
 
     def read(self, record):
-        answers = [Answer({"label": label}, coder) for coder, label in record["verdicts"].items()]
+        answers = [Annotation({"label": label}, coder) for coder, label in record["verdicts"].items()]
         return Item({"text": record["body"]}, answers, record["ticket"])
 
 TOOL = Tickets()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from typing import Any
 
-from allennlp_kd.data.tools.base import Answer, Item, Tool, is_true, without
+from allennlp_kd.data.tools.base import Annotation, Item, Tool, is_true, without
 
 # `_id` numbers the judgments, and so must not be taken for the item's id.
 _BOOKKEEPING = {"_id", "_unit_id", "_worker_id", "_tainted"}
@@ -18,7 +18,7 @@ class Appen(Tool):
 
     def read(self, record: Mapping[str, Any]) -> Item:
         left_out = "are tainted judgments" if is_true(record.get("_tainted")) else None
-        answer = Answer(coder=record["_worker_id"], left_out=left_out)
+        answer = Annotation(coder=record["_worker_id"], left_out=left_out)
         return Item(without(record, _BOOKKEEPING), [answer], record.get("_unit_id"))
 
     def labels(self, cell: Any) -> Any:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any, Optional
 
 from allennlp_kd.data.cells import parsed, tidy
-from allennlp_kd.data.tools.base import Answer, Item, Tool, without
+from allennlp_kd.data.tools.base import Annotation, Item, Tool, without
 
 _RESPONSES = ".responses"
 _LEFT_OUT = {"draft": "have only a draft answer", "discarded": "were discarded"}
@@ -42,23 +42,23 @@ def _as_list(cell: Any) -> list[Any]:
     return [value] if tidy(value) else []
 
 
-def _flat_answers(record: Mapping[str, Any], question: str) -> Iterator[Answer]:
+def _flat_answers(record: Mapping[str, Any], question: str) -> Iterator[Annotation]:
     values = _as_list(record[question])
     if not values:
         # The question is still named, so that every record of the file is read for the same one.
-        yield Answer({question: None})
+        yield Annotation({question: None})
     users = _as_list(record.get(f"{question}.users"))
     statuses = _as_list(record.get(f"{question}.status"))
     for value, user, status in zip_longest(values, users, statuses):
-        yield Answer({question: value}, user, left_out=_LEFT_OUT.get(tidy(status)))
+        yield Annotation({question: value}, user, left_out=_LEFT_OUT.get(tidy(status)))
 
 
-def _nested_answers(responses: Any) -> Iterator[Answer]:
+def _nested_answers(responses: Any) -> Iterator[Annotation]:
     for question, given in responses.items() if isinstance(responses, dict) else ():
         for response in _as_list(given):
             if isinstance(response, dict):
                 left_out = _LEFT_OUT.get(tidy(response.get("status")))
-                yield Answer({question: response.get("value")}, response.get("user_id"), left_out=left_out)
+                yield Annotation({question: response.get("value")}, response.get("user_id"), left_out=left_out)
 
 
 TOOL = Argilla()

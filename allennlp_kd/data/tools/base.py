@@ -13,7 +13,7 @@ SKIPPED = "were skipped"
 
 
 @dataclass(frozen=True)
-class Answer:
+class Annotation:
     """One person's work on one item.
 
     # Parameters
@@ -50,14 +50,14 @@ class Item:
     cells : `Mapping[str, Any]`
         The user's own columns. They must lack what the tool is recognised by, since a review writes them into a
         workbook that is read back as an ordinary table.
-    answers : `Sequence[Answer]`
+    answers : `Sequence[Annotation]`
         Earlier ones come first.
     id : `Any`
         The tool's name for the item, which serves where the cells have no id.
     """
 
     cells: Mapping[str, Any]
-    answers: Sequence[Answer] = ()
+    answers: Sequence[Annotation] = ()
     id: Any = None
 
 

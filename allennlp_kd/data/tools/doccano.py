@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from typing import Any, Optional
 
-from allennlp_kd.data.tools.base import Answer, Item, Tool, without
+from allennlp_kd.data.tools.base import Annotation, Item, Tool, without
 
 
 class Doccano(Tool):
@@ -19,7 +19,7 @@ class Doccano(Tool):
         if "text" not in cells:
             # Older versions call the text `data`.
             cells["text"] = cells.pop("data")
-        return Item(cells, [Answer({"label": record["label"]})])
+        return Item(cells, [Annotation({"label": record["label"]})])
 
 
 TOOL = Doccano()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any, Optional
 
 from allennlp_kd.data.cells import parsed
-from allennlp_kd.data.tools.base import SKIPPED, Answer, Item, Tool
+from allennlp_kd.data.tools.base import SKIPPED, Annotation, Item, Tool
 
 
 class LabelStudio(Tool):
@@ -23,15 +23,15 @@ class LabelStudio(Tool):
         answers = [_answer(annotation) for annotation in annotations if isinstance(annotation, dict)]
         if not any(answer.choices for answer in answers):
             # Nobody has labelled the task, even if a label was imported with it.
-            answers.append(Answer({"label": None}))
+            answers.append(Annotation({"label": None}))
         return Item(data, sorted(answers, key=lambda answer: str(answer.time or "")), record.get("id"))
 
 
-def _answer(annotation: Mapping[str, Any]) -> Answer:
+def _answer(annotation: Mapping[str, Any]) -> Annotation:
     coder = annotation.get("completed_by")
     if isinstance(coder, dict):
         coder = coder.get("email") or coder.get("id")
-    return Answer(
+    return Annotation(
         choices=_choices(annotation.get("result")),
         coder=coder,
         time=annotation.get("updated_at") or annotation.get("created_at"),

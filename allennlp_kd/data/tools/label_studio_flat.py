@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from allennlp_kd.data.cells import parsed
-from allennlp_kd.data.tools.base import SKIPPED, Answer, Item, Tool, is_true, without
+from allennlp_kd.data.tools.base import SKIPPED, Annotation, Item, Tool, is_true, without
 
 _MARKS = {"annotator", "annotation_id", "lead_time"}
 _BOOKKEEPING = {*_MARKS, "created_at", "updated_at", "was_cancelled", "agreement", "history"}
@@ -18,7 +18,7 @@ class LabelStudioFlat(Tool):
         return headers >= _MARKS
 
     def read(self, record: Mapping[str, Any]) -> Item:
-        answer = Answer(
+        answer = Annotation(
             coder=record["annotator"],
             time=record.get("updated_at"),
             left_out=SKIPPED if is_true(record.get("was_cancelled")) else None,

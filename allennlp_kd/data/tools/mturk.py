@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from allennlp_kd.data.cells import parsed, tidy
-from allennlp_kd.data.tools.base import REJECTED, Answer, Item, Tool, is_true, without
+from allennlp_kd.data.tools.base import REJECTED, Annotation, Item, Tool, is_true, without
 
 _BOOKKEEPING = {"HITId", "WorkerId", "AssignmentStatus", "Approve", "Reject"}
 _WHOLE_FORM = "Answer.taskAnswers"
@@ -21,7 +21,7 @@ class MechanicalTurk(Tool):
     def read(self, record: Mapping[str, Any]) -> Item:
         # Requesters reject work by writing a reason under `Reject`, and the status follows only after an upload.
         is_rejected = tidy(record.get("AssignmentStatus")).lower() == "rejected" or tidy(record.get("Reject"))
-        answer = Answer(_choices(record), record.get("WorkerId"), left_out=REJECTED if is_rejected else None)
+        answer = Annotation(_choices(record), record.get("WorkerId"), left_out=REJECTED if is_rejected else None)
         return Item(without(record, _BOOKKEEPING), [answer], record["HITId"])
 
     def short_name(self, header: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from allennlp_kd.data.cells import label_key, parsed
-from allennlp_kd.data.tools.base import REJECTED, SKIPPED, Answer, Item, Tool, without
+from allennlp_kd.data.tools.base import REJECTED, SKIPPED, Annotation, Item, Tool, without
 
 _HASHES = {"_input_hash", "_task_hash"}
 _BOOKKEEPING = {
@@ -24,7 +24,7 @@ class Prodigy(Tool):
     def read(self, record: Mapping[str, Any]) -> Item:
         # Rejecting a label says what the text is not, which names no class.
         left_out = {"accept": None, "reject": REJECTED}.get(label_key(record["answer"]), SKIPPED)
-        answer = Answer(
+        answer = Annotation(
             choices={"label": _chosen(record)},
             coder=record.get("_annotator_id") or record.get("_session_id"),
             time=record.get("_timestamp"),

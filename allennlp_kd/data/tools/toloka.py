@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from typing import Any
 
 from allennlp_kd.data.cells import tidy
-from allennlp_kd.data.tools.base import REJECTED, SKIPPED, Answer, Item, Tool, without
+from allennlp_kd.data.tools.base import REJECTED, SKIPPED, Annotation, Item, Tool, without
 
 _BOOKKEEPING = {"ASSIGNMENT:worker_id", "ASSIGNMENT:status", "ASSIGNMENT:task_id"}
 _LEFT_OUT = {"REJECTED": REJECTED, "SKIPPED": SKIPPED, "EXPIRED": SKIPPED}
@@ -19,7 +19,7 @@ class Toloka(Tool):
         return not headers.isdisjoint(_BOOKKEEPING)
 
     def read(self, record: Mapping[str, Any]) -> Item:
-        answer = Answer(
+        answer = Annotation(
             choices={header: cell for header, cell in record.items() if str(header).startswith("OUTPUT:")},
             coder=record.get("ASSIGNMENT:worker_id"),
             left_out=_LEFT_OUT.get(tidy(record.get("ASSIGNMENT:status")).upper()),

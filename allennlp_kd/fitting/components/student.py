@@ -10,10 +10,19 @@ from allennlp.models import Model
 
 from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.dataset import Dataset
+from allennlp_kd.data.rows import Row
 from allennlp_kd.models.methods import DistillationLoss
-from allennlp_kd.plugin.models.calibrated import with_votes_drawn
 from allennlp_kd.plugin.models.distillation import Distillation
 from allennlp_kd.readers.pair_reader import NO_LABEL, Source
+
+
+def _with_votes_drawn(label: torch.Tensor, rows: Sequence[Row]) -> torch.Tensor:
+    """A row that has shares of votes gets one of its votes at each step, and so learns those shares."""
+    shares = {position: row.shares for position, row in enumerate(rows) if row.shares}
+    if shares:
+        label = label.clone()
+        label[list(shares)] = torch.tensor(list(shares.values())).multinomial(1)[:, 0].to(label.device)
+    return label
 
 
 @Model.register("distillation_by_head")
@@ -59,7 +68,7 @@ class DistillationByHead(Distillation):
         for head, method in self.methods.items():
             labelled = rows.of_head(head)
             gold = torch.full_like(label, NO_LABEL)
-            gold[labelled.positions] = with_votes_drawn(label.new_tensor(labelled.gold), labelled.rows)
+            gold[labelled.positions] = _with_votes_drawn(label.new_tensor(labelled.gold), labelled.rows)
             by_head.append(
                 self.softmax_losses(
                     logits[:, 0, head.columns],

@@ -7,7 +7,7 @@ from allennlp.training import TrainerCallback
 
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.rows import Row
-from allennlp_kd.plugin.training.calibration import Calibration, Softmax
+from allennlp_kd.plugin.training.calibration import Softmax, TeacherCalibration
 from allennlp_kd.plugin.training.trainer import CalibratedTrainer
 from allennlp_kd.readers.pair_reader import NO_LABEL
 from allennlp_kd.statistics.scores import Task
@@ -15,13 +15,13 @@ from allennlp_kd.store.runs import Run
 
 
 @TrainerCallback.register("stored_teacher")
-class StoredTeacher(Calibration):
+class StoredTeacher(TeacherCalibration):
     """
     Loads no teacher, but reads its logits for the `train`, `validation` and `test` rows from beside its archive.
 
     It chooses a τ for each head of a "distillation_by_head" model.
 
-    Registered as a `TrainerCallback` with name "stored_teacher". It takes the parameters of `Calibration`.
+    Registered as a `TrainerCallback` with name "stored_teacher". It takes the parameters of `TeacherCalibration`.
     """
 
     def score_parts(self, trainer: CalibratedTrainer, parts: dict[str, list[Row]]) -> dict[str, np.ndarray]:

@@ -16,7 +16,6 @@ from sklearn.utils import compute_class_weight
 
 from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.dataset import Dataset
-from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
 from allennlp_kd.model.card import Card
 from allennlp_kd.model.card_file import parse_card
@@ -115,8 +114,8 @@ class CalibratedModel(Model):
     def batch_losses(
         self, logits: torch.Tensor, label: torch.Tensor, sources: Sequence[Source], teacher: Optional[torch.Tensor]
     ) -> dict[str, torch.Tensor]:
-        """Returns the `losses` of a batch, in which each row that has coders' votes takes one of them as its label."""
-        return self.losses(logits, with_votes_drawn(label, [source.row for source in sources]), teacher)
+        """Returns the `losses` of a batch. A subclass may read more of its rows in `sources`."""
+        return self.losses(logits, label, teacher)
 
     def prepare(self, instances: Sequence[Instance]) -> None:
         """Sees the labelled training rows once, before the first step."""
@@ -204,15 +203,6 @@ class CalibratedModel(Model):
             self._batches_summed = 0
             self._evaluated = []
             self._announced = {}
-
-
-def with_votes_drawn(label: torch.Tensor, rows: Sequence[Row]) -> torch.Tensor:
-    """A row that has shares of votes gets one of its votes at each step, and so learns those shares."""
-    shares = {position: row.shares for position, row in enumerate(rows) if row.shares}
-    if shares:
-        label = label.clone()
-        label[list(shares)] = torch.tensor(list(shares.values())).multinomial(1)[:, 0].to(label.device)
-    return label
 
 
 def _stack(outputs: Sequence[dict[str, torch.Tensor]]) -> torch.Tensor:

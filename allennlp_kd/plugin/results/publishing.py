@@ -26,14 +26,12 @@ from allennlp_kd.plugin.models.baselines.linear import Linear
 from allennlp_kd.plugin.models.blend import Blend
 from allennlp_kd.plugin.models.calibrated import CalibratedModel
 from allennlp_kd.plugin.results.extra_evaluations import further_scores
+from allennlp_kd.readers.pair_reader import ARCHIVED_READING
 from allennlp_kd.settings import Settings
 from allennlp_kd.statistics.scores import spelt_alike
 from allennlp_kd.statistics.units import unit_numbers
 from allennlp_kd.store import runs, storage
 from allennlp_kd.store.runs import Run
-
-KEPT_LAYOUT_FIELDS = ("label_names", "coders", "codebook")
-"""The other fields describe the training files, and would mislead the reading of any other."""
 
 
 @runtime_checkable
@@ -47,7 +45,7 @@ def archived_config(
     config: Mapping[str, Any],
     student: dict[str, Any],
     indexers: dict[str, Any],
-    layout_fields: Sequence[str] = KEPT_LAYOUT_FIELDS,
+    layout_fields: Sequence[str] = ARCHIVED_READING,
 ) -> dict[str, Any]:
     """Returns a config that builds `student` alone. It names no file, teacher or method, so the archive needs none."""
     reader = config["dataset_reader"] | {"token_indexers": indexers}

@@ -37,7 +37,7 @@ class Softmax(NamedTuple):
 
 
 @TrainerCallback.register("calibration")
-class Calibration(TrainerCallback):
+class TeacherCalibration(TrainerCallback):
     """
     Gives the training rows their teacher's logits, chooses τ, and calibrates the model that is being trained.
 
