@@ -35,7 +35,10 @@ LARGE: dict[str, Any] = {
 
 
 class Calibration(NamedTuple):
-    """A stance's logit is its hypothesis's margin over `temperature`, plus `bias`. That of no stance is 0."""
+    """A label's logit is its hypothesis's margin over `temperature`, plus `bias`.
+
+    That of no stance is 0, and that of an unsupported claim is minus that of a supported one.
+    """
 
     temperature: float = 1.0
     bias: float = 0.0
@@ -43,6 +46,8 @@ class Calibration(NamedTuple):
 
 STANCE_CALIBRATIONS = {LARGE["encoder"]: Calibration(3.5, 1.0)}
 """For stances without labels, by checkpoint. `python -m benchmarks.no_labels` fits them to public data sets."""
+CLAIM_CALIBRATIONS = {LARGE["encoder"]: Calibration(6.6, 0.33)}
+"""For claims that are supported or not, without labels. `python -m benchmarks.claims` fits them to public data sets."""
 
 
 def _margin(config: Any, encoder: str) -> np.ndarray:
@@ -175,7 +180,9 @@ class ZeroShot(FrozenMember):
     def _pretrained(self, head: Head, encoder: str) -> Coefficients:
         """Returns the head that turns the checkpoint's own outputs into logits."""
         is_stance = self.asked[head] == [STANCE, OPPOSITE]
-        calibration = STANCE_CALIBRATIONS.get(encoder, Calibration()) if is_stance else Calibration()
+        is_supported_or_not = not self.asked[head] and len(head.labels) == 2 and head.label is None
+        by_encoder = STANCE_CALIBRATIONS if is_stance else CLAIM_CALIBRATIONS if is_supported_or_not else {}
+        calibration = by_encoder.get(encoder, Calibration())
         speaks_for = _speaks_for(head, self.asked[head])
         weights = np.kron(speaks_for, _margin(self.config, encoder)[:, None])
         return weights / calibration.temperature, calibration.bias * speaks_for.sum(axis=0)

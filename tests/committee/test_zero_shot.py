@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from allennlp.data import Vocabulary
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from allennlp_kd import api
 from allennlp_kd.committee.member import CrossValidation
-from allennlp_kd.committee.zero_shot import STANCE_CALIBRATIONS, Calibration
+from allennlp_kd.committee.zero_shot import CLAIM_CALIBRATIONS, STANCE_CALIBRATIONS, Calibration, ZeroShot
 from allennlp_kd.data.rows import Row
 from allennlp_kd.encoders.torch_encoder import TorchEncoder
 from allennlp_kd.fitting import recipes
@@ -58,6 +59,18 @@ def test_a_shipped_temperature_and_bias_move_stances_but_not_labels_with_other_h
     monkeypatch.setitem(STANCE_CALIBRATIONS, str(entailer), Calibration(temperature=4, bias=0.5))
     assert logits() == pytest.approx([favor / 4 + 0.5, against / 4 + 0.5, 0], abs=1e-6)
     assert logits(hypothesis="It is {label}.") == pytest.approx(of_own)
+
+
+def test_claims_that_are_supported_or_not_have_a_temperature_and_bias_of_their_own(entailer, monkeypatch):
+    def logits(*labels):
+        vocab = Vocabulary(tokens_to_add={"labels": labels})
+        member = ZeroShot(vocab, str(entailer), pretrained_head=True, task="verification")
+        return member.logits([Row("The mill burned.", "It burned.")])[0]
+
+    (_, margin), of_three = logits("nei", "supports"), logits("supports", "refutes", "nei")
+    monkeypatch.setitem(CLAIM_CALIBRATIONS, str(entailer), Calibration(temperature=4, bias=0.5))
+    assert logits("nei", "supports") == pytest.approx([-margin / 4 - 0.5, margin / 4 + 0.5], abs=1e-6)
+    assert logits("supports", "refutes", "nei") == pytest.approx(of_three)
 
 
 def test_a_refit_reads_only_the_new_rows_and_prediction_fills_no_cache(entailer, tmp_path, monkeypatch):
