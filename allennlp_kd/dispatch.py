@@ -43,7 +43,7 @@ def run_config(
         key = chain.training_key(chain.first_generation(request))
         fit(request, directory, generations, start, shared.first_generations.get(key), is_lone=generations is None)
         shared.first_generations.setdefault(key, Run(directory).committee)
-    elif request.codebook:
+    elif request.settings.codebook:
         raise InputError("A codebook is for kd-fit, or for a config with the setting effort or members.")
     elif generations is None:
         run.train(request, directory, start)

@@ -299,6 +299,9 @@ class Settings:
 DECLARED = {field.name: field for field in dataclasses.fields(Settings)}
 DEFAULTS = Settings()
 RESUMED = [name for name, declared in DECLARED.items() if declared.metadata["resumed"]]
+TAKE_TABLES = ("train", "validation", "test", "target_validation", "target_test", "unlabelled")
+TAKE_DOCUMENTS = ("codebook",)
+"""In place of these settings' paths, a program may give a table, or what the document would hold."""
 
 
 def scope_of(name: str) -> Scope:

@@ -9,6 +9,7 @@ import numpy as np
 
 from allennlp_kd.data.codebook import Codebook, Head
 from allennlp_kd.data.combined import for_head, truth_of
+from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.rows import Row
 
 
@@ -53,6 +54,11 @@ class Dataset(Sequence[Row]):
         self.rows = list(rows)
         self.codebook = codebook
         self._by_head: dict[Head, HeadRows] = {}
+
+    @classmethod
+    def of_labels(cls, rows: Iterable[Row], labels: LabelSet) -> "Dataset":
+        """Returns the rows with the codebook of `labels`, which is made from their names if the user gave none."""
+        return cls(rows, labels.codebook or Codebook.of_labels(labels.names))
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -19,6 +19,7 @@ from allennlp_kd.data.rows import Row
 from allennlp_kd.fitting import baseline, heads
 from allennlp_kd.fitting.heads import summarise
 from allennlp_kd.fitting.members import member_configs, member_names, voters_of
+from allennlp_kd.fitting.reading import given_codebook
 from allennlp_kd.model.heads import overall_scores, record_scores, scores_by_head
 from allennlp_kd.models.student import learnt_state
 from allennlp_kd.plugin.archives.archive import save_tensors
@@ -51,8 +52,8 @@ def build(request: Request, data: Data) -> Classifier:
         "hypothesis": settings.hypothesis,
         "max_length": settings.max_length,
     }
-    if data.codebook:
-        committee["codebook"] = data.codebook.dumps()
+    if codebook := given_codebook(data):
+        committee["codebook"] = codebook.dumps()
     config = publishing.archived_config(
         request.config,
         committee,

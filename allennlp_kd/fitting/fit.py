@@ -4,9 +4,10 @@ import logging
 from pathlib import Path
 from typing import Optional
 
+from allennlp_kd.errors import InputError
 from allennlp_kd.fitting import committee, keeping, language_model, long_texts, overview, recipes, students, unlabelled
 from allennlp_kd.fitting.answers_mix import add_answers
-from allennlp_kd.fitting.reading import read_data
+from allennlp_kd.fitting.reading import given_codebook, read_data
 from allennlp_kd.plugin.configs import jsonnet
 from allennlp_kd.plugin.configs.request import Request
 from allennlp_kd.plugin.inputs.overview import describe
@@ -47,6 +48,8 @@ def fit(
     is_lone : `bool`, optional (default = `False`)
         Whether the committee is a run of its own, in `directory` itself, which is what `allennlp train` makes.
     """
+    if request.settings.members and request.given.get("effort"):
+        raise InputError("The setting members would replace the effort that is given. Leave one out.")
     run = Run(directory)
     committee_run = run if is_lone else run.committee
     request = jobs.resume(request, run, start)
@@ -78,8 +81,8 @@ def fit(
         return
 
     checksums = unlabelled.checksums(pool) | language_model.checksums(request.settings, data, pool)
-    if request.codebook:
-        checksums["codebook"] = f"checksum {jobs.digest(request.codebook.dumps())}"
+    if codebook := given_codebook(data):
+        checksums["codebook"] = f"checksum {jobs.digest(codebook.dumps())}"
     job = jobs.job_record("run" if is_lone else "chain", request, data.parts, checksums)
     noted = {"generations": generations, "revisions": recipes.revisions(request.settings)}
     with jobs.lock_run(run, job | noted, request, start):

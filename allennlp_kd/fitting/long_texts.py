@@ -23,7 +23,7 @@ def settled(request: Request, data: Data, pool: Pool) -> Request:
     """Returns the request with `in_pieces` set, if that is left to the rows and many of them are long."""
     settings = request.settings
     has_embeddings = not settings.members or "embeddings" in map(type_of, settings.members)
-    can_read_whole = data.task.kind == "stance" and has_embeddings and bool(data.has_labels or data.codebook)
+    can_read_whole = data.task.kind == "stance" and has_embeddings and bool(data.has_labels or settings.codebook)
     if settings.llm_columns and not data.has_labels:
         can_read_whole = False
     if settings.in_pieces and not can_read_whole:

@@ -90,7 +90,7 @@ def _of_rows(request: Request, data: Data, pool: Pool) -> Iterator[str]:
     yield from language_model.lines(request.settings, data, pool)
     yield from overview.of_left_out(data)
     if data.has_labels:
-        labels_were_named = bool(request.codebook) or "labels" in request.given
+        labels_were_named = bool(request.settings.codebook) or "labels" in request.given
         yield from coding_overview.lines(str(request.settings.train), data, labels_were_named)
         yield from _of_overlap(request.settings, data)
 

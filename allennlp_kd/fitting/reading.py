@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Optional
 
 from allennlp_kd.data.codebook import Codebook
+from allennlp_kd.data.codebook_file import read_codebook
 from allennlp_kd.data.definitions import described_hypotheses, labels_with_scores
 from allennlp_kd.data.kinds import holds_claims
 from allennlp_kd.data.layouts import Layout
@@ -24,6 +26,11 @@ NEEDS_ONE_LABEL_A_ROW = {
     "other_tests": "scores another file by the one label of each row",
     "balance": "samples rows evenly by the one label of each",
 }
+
+
+def given_codebook(data: Data) -> Optional[Codebook]:
+    """Returns the codebook that the user gave. Without one, a `Dataset` has one that is made from the labels."""
+    return data.reader.labels.codebook
 
 
 def _check_codebook(settings: Settings, codebook: Codebook) -> None:
@@ -84,7 +91,7 @@ def read_data(request: Request, resumes: bool = False) -> tuple[Request, Data]:
     A job that `resumes` goes on reading evidence as it began to.
     """
     settings = request.settings
-    codebook = request.codebook
+    codebook = read_codebook(request.objects.get(settings.codebook, settings.codebook)) if settings.codebook else None
     if not (settings.train or settings.unlabelled_file):
         raise InputError("The setting train is null. Name the labelled rows, or give kd-fit --unlabelled FILE.")
     if codebook:

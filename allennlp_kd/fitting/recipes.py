@@ -16,6 +16,7 @@ from allennlp_kd.errors import InputError
 from allennlp_kd.fitting import codebook_recipes, long_texts, small_student, unlabelled
 from allennlp_kd.fitting.components.pool import Pool
 from allennlp_kd.fitting.members import member_config, member_encoders
+from allennlp_kd.fitting.reading import given_codebook
 from allennlp_kd.hub.loading import megabytes_to_download
 from allennlp_kd.hub.pins import PINS
 from allennlp_kd.plugin.configs.request import Request
@@ -136,9 +137,9 @@ def _members(settings: Settings, data: Data, english: bool) -> list[Any]:
     by_effort = ENGLISH if english else OTHER_LANGUAGES
     if settings.in_pieces:
         by_effort = long_texts.members(by_effort)
-    if data.codebook:
+    if codebook := given_codebook(data):
         untrained = WITHOUT_LABELS[settings.effort or "standard"] if english else [_ANY_ZERO_SHOT]
-        return codebook_recipes.members(settings, data, data.codebook, by_effort, untrained)
+        return codebook_recipes.members(settings, data, codebook, by_effort, untrained)
     if not data.has_labels:
         return _members_without_labels(settings, data.task, english)
     if settings.members:
@@ -168,7 +169,9 @@ def _kind_of_student(request: Request, codebook: Codebook) -> dict[str, Any]:
 def _with_student(request: Request, data: Data, pool: Pool, english: bool) -> Request:
     if not english and request.settings.encoder == _XSMALL["encoder"] and "encoder" not in request.given:
         request = request.vary(encoder=MULTILINGUAL)
-    elif data.codebook and codebook_recipes.suits_sentence_encoder(request, data.codebook, _XSMALL["encoder"]):
+    elif (codebook := given_codebook(data)) and codebook_recipes.suits_sentence_encoder(
+        request, codebook, _XSMALL["encoder"]
+    ):
         request = request.vary(encoder=_E5["encoder"])
     if "small_encoder" not in request.given and request.settings.small_encoder:
         # A small student might be larger than one that the user chose, and without labels nothing could judge it.
@@ -192,8 +195,8 @@ def settled(request: Request, data: Data, pool: Pool, teaches: bool = True) -> R
     Unless the committee `teaches`, only a student's encoder that the user has named has a say in `max_length`.
     """
     _check_settings(request.settings, data)
-    if data.codebook:
-        codebook_recipes.check_labels(data.codebook, data.parts["train"])
+    if codebook := given_codebook(data):
+        codebook_recipes.check_labels(codebook, data.parts["train"])
     else:
         _check_labels(data.parts["train"])
     _warn_of_rare_targets(data.parts["train"])
@@ -216,8 +219,8 @@ def settled(request: Request, data: Data, pool: Pool, teaches: bool = True) -> R
         logger.info("About %s MB of pretrained models will be downloaded, once.", f"{megabytes:,}")
     if request.settings.max_length is None:
         pairs = pairs_to_measure([*data.parts["train"], *pool.taught], data.reader)
-        if data.codebook:
-            pairs = codebook_recipes.with_hypotheses(pairs, data.codebook, request.settings)
+        if codebook := given_codebook(data):
+            pairs = codebook_recipes.with_hypotheses(pairs, codebook, request.settings)
         request = request.vary(max_length=fitting_length(pairs, set(encoders)))
     return request
 

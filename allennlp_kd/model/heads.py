@@ -13,6 +13,7 @@ from allennlp_kd.model.head_card import HeadCard
 from allennlp_kd.model.journal import Journal
 from allennlp_kd.model.scorer import Answered
 from allennlp_kd.model.trained import TrainedModel
+from allennlp_kd.statistics.calibration import log_loss
 from allennlp_kd.store.runs import Scores
 
 
@@ -82,6 +83,13 @@ def overall_scores(codebook: Codebook, cards: Sequence[HeadCard], scores: Sequen
     by_name = {f"f1_{each.name}": question_score(codebook, cards, each, scores) for each in codebook.questions}
     known = {name: score for name, score in by_name.items() if score is not None}
     return {cards[0].task.headline: float(np.mean(list(known.values()))) if known else 0.0} | known
+
+
+def scores_with_loss(cards: Sequence[HeadCard], rows: Dataset, logits: np.ndarray) -> Scores:
+    """Returns the `overall_scores` of a model's `logits`, and as `loss` the mean of its heads' log losses."""
+    by_head = [(rows.of_head(head), logits[:, head.columns]) for head in rows.codebook.heads]
+    losses = [log_loss(of_head[own.positions], own.gold) for own, of_head in by_head if own.rows]
+    return overall_scores(rows.codebook, cards, scores_by_head(cards, rows, logits)) | {"loss": float(np.mean(losses))}
 
 
 def record_scores(model: TrainedModel, part: str, scores: Sequence[Scores]) -> None:

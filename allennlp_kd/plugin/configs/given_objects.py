@@ -2,14 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Optional
+from typing import Any
 
-from allennlp_kd.data.codebook import Codebook
-from allennlp_kd.data.codebook_file import read_codebook
 from allennlp_kd.model.scorer import Scorer
+from allennlp_kd.settings import TAKE_DOCUMENTS, TAKE_TABLES
 from allennlp_kd.tables.table import Table
-
-TABLE_SETTINGS = ("train", "validation", "test", "target_validation", "target_test", "unlabelled")
 
 
 def _is_object(value: Any) -> bool:
@@ -17,7 +14,7 @@ def _is_object(value: Any) -> bool:
 
 
 class GivenObjects:
-    """Takes the tables, the codebook and the Scorers out of some settings, since a config can hold only JSON.
+    """Takes the tables, the documents and the Scorers out of some settings, since a config can hold only JSON.
 
     In `settings`, each has given way to a name such as `<train>`, by which messages call it too.
     """
@@ -25,16 +22,15 @@ class GivenObjects:
     def __init__(self, changes: Mapping[str, Any]) -> None:
         self.tables: dict[str, Table] = {}
         self.scorers: dict[str, Scorer] = {}
-        self.codebook: Optional[Codebook] = None
+        self.documents: dict[str, Any] = {}
         self.settings = {setting: self._named(setting, value) for setting, value in changes.items()}
 
     @property
-    def names(self) -> list[str]:
-        """The names of all the objects, sorted."""
-        return sorted([*self.tables, *self.scorers, *(["<codebook>"] if self.codebook else [])])
+    def by_name(self) -> dict[str, Any]:
+        return {**self.tables, **self.scorers, **self.documents}
 
     def _named(self, setting: str, value: Any) -> Any:
-        if setting in TABLE_SETTINGS:
+        if setting in TAKE_TABLES:
             return self._table(f"<{setting}>", value)
         if setting == "other_tests" and isinstance(value, Mapping):
             return {domain: self._table(f"<other_tests {domain}>", table) for domain, table in value.items()}
@@ -42,9 +38,9 @@ class GivenObjects:
             return [self._scorer(f"<teacher {position}>", teacher) for position, teacher in enumerate(value)]
         if setting == "teacher":
             return self._scorer("<teacher>", value)
-        if setting == "codebook" and _is_object(value):
-            self.codebook = read_codebook(value)
-            return "<codebook>"
+        if setting in TAKE_DOCUMENTS and _is_object(value):
+            self.documents[f"<{setting}>"] = value
+            return f"<{setting}>"
         return value
 
     def _table(self, name: str, value: Any) -> Any:

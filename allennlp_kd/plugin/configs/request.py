@@ -12,8 +12,6 @@ from allennlp.common.params import parse_overrides, with_overrides
 from allennlp.data import DatasetReader
 from allennlp.models import Model
 
-from allennlp_kd.data.codebook import Codebook
-from allennlp_kd.data.codebook_file import read_codebook
 from allennlp_kd.data.guards import files_named
 from allennlp_kd.data.hypotheses import hypotheses_for
 from allennlp_kd.data.labels import STANCE
@@ -53,10 +51,6 @@ def method_of(settings: Settings) -> DistillationLoss:
     if settings.fixed_temperatures:
         arguments["temperature"] = settings.fixed_temperatures[0]
     return DistillationLoss.from_params(params(arguments))
-
-
-def _codebook_of(settings: Settings) -> Optional[Codebook]:
-    return read_codebook(settings.codebook) if settings.codebook else None
 
 
 def reads_claims(settings: Settings) -> bool:
@@ -102,8 +96,6 @@ class Request:
         The source, and what it imports.
     given : `Mapping[str, Any]`
         The settings that the user gave beside the config.
-    codebook : `Optional[Codebook]`
-        What the setting `codebook` names, as a file or as an object. Nothing in the plugin reads its questions.
     from_data : `Mapping[str, Any]`
         What the rows have told, for the config's hidden object of that name.
     additions : `tuple[Path, ...]`
@@ -112,8 +104,8 @@ class Request:
         The tables that the settings name. Every variation of the request shares what was read of them.
     scorers : `Mapping[str, Scorer]`
         The teachers that a program gave in place of archives, by their names in the settings.
-    objects : `Sequence[str]`
-        The names in the settings that stand for a program's objects, and not for files.
+    objects : `Mapping[str, Any]`
+        All that a program gave in place of files, by their names in the settings.
     """
 
     source: Path
@@ -122,21 +114,17 @@ class Request:
     packages: tuple[str, ...] = ()
     config_files: Sequence[Path] = ()
     given: Mapping[str, Any] = field(default_factory=dict)
-    codebook: Optional[Codebook] = None
     from_data: Mapping[str, Any] = field(default_factory=lambda: {"uses_target": None})
     additions: tuple[Path, ...] = ()
     tables: Tables = field(default_factory=Tables, compare=False)
     scorers: Mapping[str, Scorer] = field(default_factory=dict)
-    objects: Sequence[str] = ()
+    objects: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def vary(self, **changes: Any) -> "Request":
         """Returns the request with these settings changed."""
         settings = replace(self.settings, **changes)
         # Evaluating Jsonnet is slow, and an unchanged request has its config already.
-        if settings == self.settings:
-            return self
-        codebook = self.codebook if settings.codebook == self.settings.codebook else _codebook_of(settings)
-        return replace(self, settings=settings, codebook=codebook)
+        return self if settings == self.settings else replace(self, settings=settings)
 
     def knowing(self, **facts: Any) -> "Request":
         """Returns the request with these facts added to `from_data`."""
@@ -203,7 +191,7 @@ def request_for(
 ) -> Request:
     """Reads the config `source`, applies `changes` to its settings, and checks them.
 
-    A change may hold a table, a codebook or a Scorer in place of its path.
+    A change may hold an object, such as a table or a Scorer, in place of its path.
     `overrides` is the value of `-o`, and `packages` those of `--include-package`.
     """
     parsed = _parsed_overrides(overrides)
@@ -212,8 +200,6 @@ def request_for(
     given = jsonnet.as_json(objects.settings)
     settings = jsonnet.read(source, given, opened)
     _check_names(settings)
-    if settings.members and given.get("effort"):
-        raise InputError("The setting members would replace the effort that is given. Leave one out.")
     return Request(
         Path(source),
         settings,
@@ -221,8 +207,7 @@ def request_for(
         tuple(packages),
         opened,
         given,
-        objects.codebook or _codebook_of(settings),
         tables=Tables(objects.tables),
         scorers=objects.scorers,
-        objects=objects.names,
+        objects=objects.by_name,
     )

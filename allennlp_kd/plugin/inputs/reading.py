@@ -9,7 +9,6 @@ from allennlp.data import DatasetReader
 
 from allennlp_kd.data.cells import label_key
 from allennlp_kd.data.claims import ClaimLayout
-from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.labels import labels_in
 from allennlp_kd.data.layouts import Layout
@@ -57,17 +56,12 @@ class Data:
     def has_labels(self) -> bool:
         return bool(self.parts["train"])
 
-    @property
-    def codebook(self) -> Optional[Codebook]:
-        return self.reader.layout.codebook
-
     @cached_property
     def _datasets(self) -> dict[str, Dataset]:
-        codebook = self.codebook or Codebook.of_labels(self.task.labels)
-        return {part: Dataset(rows, codebook) for part, rows in self.parts.items()}
+        return {part: Dataset.of_labels(rows, self.reader.labels) for part, rows in self.parts.items()}
 
     def dataset(self, part: str) -> Dataset:
-        """Returns one part's rows with their codebook, which is made from the labels if the user gave none."""
+        """Returns one part's rows, from which each head can take its own."""
         return self._datasets[part]
 
 

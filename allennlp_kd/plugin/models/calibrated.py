@@ -14,15 +14,13 @@ from allennlp.models import Model
 from allennlp.nn.util import move_to_device
 from sklearn.utils import compute_class_weight
 
-from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.errors import InputError
 from allennlp_kd.model.card import Card
 from allennlp_kd.model.card_file import parse_card
-from allennlp_kd.model.heads import overall_scores, scores_by_head
+from allennlp_kd.model.heads import scores_with_loss
 from allennlp_kd.models.student import LabelledBatch, Student, classify, labels_of
 from allennlp_kd.readers.pair_reader import Source
-from allennlp_kd.statistics.calibration import log_loss
 from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store import runs
 
@@ -182,14 +180,11 @@ class CalibratedModel(Model):
         left_out = len(resolved) - len(scored)
         if left_out:
             logger.warning("%d rows have a label that this task leaves out, and are not scored.", left_out)
-        codebook = self._evaluated[0][1].labels.codebook or Codebook.of_labels(self.labels)
-        rows = Dataset(filter(None, resolved), codebook)
+        rows = Dataset.of_labels(filter(None, resolved), self._evaluated[0][1].labels)
         logits = np.array([self._evaluated[position][0] for position in scored])
         temperatures = zip(self.card.heads, self.head_temperatures(), strict=True)
         cards = [msgspec.structs.replace(card, temperature=temperature) for card, temperature in temperatures]
-        by_head = [(rows.of_head(head), logits[:, head.columns]) for head in codebook.heads]
-        losses = [log_loss(of_head[own.positions], own.gold) for own, of_head in by_head if own.rows]
-        return overall_scores(codebook, cards, scores_by_head(cards, rows, logits)) | {"loss": float(np.mean(losses))}
+        return scores_with_loss(cards, rows, logits)
 
     def get_metrics(self, reset: bool = False) -> dict[str, float]:
         """Nothing until `reset`: AllenNLP asks after every batch, and F1 and ECE need all rows."""

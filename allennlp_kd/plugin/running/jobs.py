@@ -107,7 +107,7 @@ def job_record(
         "version": __version__,
         "given": dict(request.given),
         "settings": {name: value for name, value in settings.items() if not DECLARED[name].metadata["may_change"]},
-        "objects": list(request.objects),
+        "objects": sorted(request.objects),
         "overrides": request.overrides,
         "data": {name: checksum(rows) for name, rows in parts.items()} | dict(other_checksums),
         "votes": "checksum " + digest(repr([row.shares for row in parts["train"] if row.shares])),
