@@ -6,6 +6,7 @@ import _jsonnet
 import allennlp.commands
 import pytest
 
+from allennlp_kd.data.leaks import bare
 from allennlp_kd.fitting import recipes
 from tests import encoders, world
 from tests.world import CLAIMS, CONFIGS, FAST, OPINIONS, SHEET, Job, sets, without_labels, write_csv, write_lines
@@ -131,10 +132,13 @@ def fitted(tmp_path_factory, encoder, entailer):
         {"type": "embeddings", "encoder": encoder},
         {"type": "entailment", "encoder": entailer, "epochs": 1},
     ]
+    test = world.without_copies(OPINIONS[980:], SHEET[:150])
+    copies = {bare(row["text"]) for row in OPINIONS[980:] if row not in test}
+    more = [row for row in OPINIONS[400:1000] if bare(row["text"]) not in copies]
     world.run(
         *("kd-fit", write_csv(folder / "sheet.csv", SHEET), "-s", folder / "run"),
-        *("--unlabelled", write_csv(folder / "more.csv", without_labels(OPINIONS[400:1000]))),
-        *("--test", write_csv(folder / "test.csv", world.without_copies(OPINIONS[980:], SHEET[:150]))),
+        *("--unlabelled", write_csv(folder / "more.csv", without_labels(more))),
+        *("--test", write_csv(folder / "test.csv", test)),
         *sets(members=members, encoder=encoder, learning_rate=0.005, epochs=6, freeze_embeddings=False, **FAST),
         *sets(keep="student"),
     )

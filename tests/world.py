@@ -15,7 +15,8 @@ import torch
 import transformers
 
 from allennlp_kd.data import leaks
-from allennlp_kd.data.rows import Row
+from allennlp_kd.data.claims import ClaimLayout
+from allennlp_kd.data.stance import StanceLayout
 from allennlp_kd.fitting.reading import read_data as read_data_of_fit
 from allennlp_kd.plugin.archives import archive
 from allennlp_kd.plugin.archives.classifier import Classifier
@@ -70,9 +71,9 @@ def without_labels(rows):
 
 
 def without_copies(rows, train):
-    """Returns the rows that a run on `train` would score. The example's texts come from few templates."""
-    pairs = ([Row(row["text"], row.get("target", "")) for row in part] for part in (train, rows))
-    copies = leaks.copies(*pairs)
+    """Returns the rows that a run on `train` would score. The examples' texts come from few templates."""
+    layout = ClaimLayout() if "claim" in rows[0] else StanceLayout()
+    copies = leaks.copies(*([layout.row(row, "") for row in part] for part in (train, rows)))
     return [row for position, row in enumerate(rows) if position not in copies]
 
 

@@ -22,7 +22,7 @@ from tests import world
 from tests.fitting.test_several_questions import CODEBOOK, invented
 from tests.world import FAST, OPINIONS, SHEET, kd_run, read_csv, read_json, sets, write_csv
 
-TEST = OPINIONS[980:]
+TEST = world.without_copies(OPINIONS[980:], SHEET[:150])
 NEW = world.without_labels(TEST)
 HALF = ("--cascade", "0.5", "--precision", "fp32")
 

@@ -12,7 +12,7 @@ from allennlp_kd.fitting import quantising
 from tests import world
 from tests.world import OPINIONS, SHEET, probabilities, read_json, read_lines, sets, without_labels, write_csv
 
-TEST = OPINIONS[980:]
+TEST = world.without_copies(OPINIONS[980:], SHEET[:150])
 NEW = without_labels(TEST)
 
 

@@ -53,7 +53,7 @@ def check(settings: Settings, data: Data) -> None:
     for path in (settings.other_tests or {}).values():
         parts, _ = _other_rows(path, data, settings)
         if copies := parts.copies.get("test"):
-            logger.info("Not scored: %d rows of %s are copies or near copies of training rows.", len(copies), path)
+            logger.info("Not scored: %d row(s) of %s copy or nearly copy training rows.", len(copies), path)
     if settings.swap_names:
         Tagger(["oa_ner"], settings.tagger).check()
 

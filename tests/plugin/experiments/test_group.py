@@ -73,7 +73,8 @@ def test_evaluation_maps_the_other_label_set_or_names_the_label(group_run, tmp_p
 def test_balance_draws_evenly_for_training_rows_only(group, tmp_path):
     skewed = [row for position, row in enumerate(CLAIMS) if row["label"] == "nei" or position % 5 == 0]
     file = write_lines(tmp_path / "skewed.jsonl", skewed)
-    run = group.but(train=file, validation=file, views=["lexical"], max_instances=30).train(tmp_path / "run")
+    held = write_lines(tmp_path / "held.jsonl", [row | {"evidence": f"{row['evidence']} Too."} for row in skewed])
+    run = group.but(train=file, validation=held, views=["lexical"], max_instances=30).train(tmp_path / "run")
     assert read_card(run).training_rows == {"supports": 10, "refutes": 10, "nei": 10}
     assert len(read_lines(run / "predictions/validation.jsonl")) == len(skewed)
 

@@ -9,7 +9,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from allennlp_kd import api
 from allennlp_kd.report.overlap import OverlapRule, overlap
 from tests import world
-from tests.world import CLAIMS, read_csv, read_json, read_lines, write_lines
+from tests.world import CLAIMS, read_csv, read_json, read_lines, without_copies, write_lines
 
 VIEWS = ["lexical", "oa_ner"]
 SWAPPED = {"supports": "refutes", "refutes": "supports"}
@@ -21,6 +21,7 @@ def job(group, tmp_path_factory):
     """The other domain has two labels the wrong way round, so that its scores are not those of the source."""
     folder = tmp_path_factory.mktemp("domains")
     files = {"target_validation": CLAIMS[330:360], "target_test": CLAIMS[360:400], "further": CLAIMS[430:460]}
+    files = {name: without_copies(rows, read_lines(group.settings["train"])) for name, rows in files.items()}
     paths = {
         name: str(
             write_lines(folder / f"{name}.jsonl", [r | {"label": SWAPPED.get(r["label"], r["label"])} for r in rows])

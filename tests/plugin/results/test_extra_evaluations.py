@@ -40,7 +40,9 @@ def test_a_run_is_scored_on_other_domains_and_with_its_names_swapped(group, tmp_
     two = [row for row in CLAIMS[330:400] if row["label"] != "nei"]
     job = group.but(other_tests={"Two labels": str(write_lines(tmp_path / "two.jsonl", two))}, swap_names=True)
     run = job.but(views=["lexical"], epochs=6).train(tmp_path / "run")
-    assert "Two labels" in capsys.readouterr().out
+    said = capsys.readouterr()
+    assert "Two labels" in said.out and "Not scored: 1 row(s) of" in said.out + said.err
+    two = world.without_copies(two, CLAIMS[:64])
     found, model = read_json(run / "result.json")["further"], api.load(run)
     predicted = [max(VERDICTS[:2], key=row["probabilities"].get) for row in model.predict(two)]
     assert found["Two labels"]["accuracy"] == pytest.approx(

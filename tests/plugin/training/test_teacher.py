@@ -16,7 +16,7 @@ from allennlp_kd.plugin.models.calibrated import CalibratedModel
 from allennlp_kd.plugin.training.teacher import teacher_logits
 from allennlp_kd.statistics.calibration import probabilities_at
 from tests import world
-from tests.world import OPINIONS, STANCE, read_json, read_lines, write_csv
+from tests.world import OPINIONS, STANCE, read_csv, read_json, read_lines, write_csv
 
 ROWS = [Row(row["text"], row["target"], group=row["target"]) for row in OPINIONS[:20]]
 
@@ -136,7 +136,7 @@ def test_a_temperature_at_the_edge_of_the_grid_is_warned_of(stance, archive, tmp
 
 @pytest.mark.parametrize("allowed", [False, True])
 def test_unlabelled_rows_are_drawn_by_ratio_and_exclude_held_out_text(allowed, stance, archive, tmp_path, capsys):
-    held_out = {row["text"] for row in OPINIONS[900:950]}
+    held_out = {row["text"] for row in read_csv(stance.settings["validation"])}
     file = write_csv(tmp_path / "pool.csv", [{"text": row["text"]} for row in OPINIONS[820:950]])
     job = stance.but(teacher=archive, unlabelled=file, unlabelled_ratio=0.5, unlabelled_held_out=allowed, epochs=2)
     rows, labels, _ = witnessed(job, tmp_path / "run")
