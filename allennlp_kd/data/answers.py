@@ -22,7 +22,7 @@ LEFT_OUT = "left_out_because"
 """Says why a record whose label is blank has an answer that does not count."""
 ANSWERED_AT = "answered_at"
 
-_CELLS_TO_REMEMBER = 10_000
+MOST_REMEMBERED = 10_000
 
 
 def labels_of(cell: Any) -> list[Any]:
@@ -73,7 +73,7 @@ class LabelReader:
         if key in self.known:
             return self.known[key]
         value = read(cell)
-        if len(self.known) < _CELLS_TO_REMEMBER:
+        if len(self.known) < MOST_REMEMBERED:
             self.known[key] = value
         return value
 

@@ -47,6 +47,8 @@ def design_from(probability: float, cell: str) -> Design:
 def design_in(record: Mapping[str, Any], where: str) -> Optional[Design]:
     """Returns how the labelled record at `where` was drawn, or None if it does not say."""
     headers = by_key(tuple(record))
+    if headers.keys().isdisjoint(_KEYS):
+        return None
     cell, draw = (tidy(record[headers[key]]) if key in headers else "" for key in _KEYS)
     has_draw = not is_missing(draw)
     if not has_draw and is_missing(cell):

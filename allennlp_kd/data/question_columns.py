@@ -102,12 +102,6 @@ def _tick_headers(codebook: Codebook, question: Question, present: Mapping[str, 
     return {label: header for label, header in columns.items() if header_key(header) != header_key(label)}
 
 
-@lru_cache(maxsize=256)
-def has_answer_columns(codebook: Codebook, headers: tuple[str, ...]) -> bool:
-    """Says whether any of `headers` is named after a question or one of its labels."""
-    return any(lists or ticks for lists, ticks in answer_columns(codebook, headers).values())
-
-
 def require_columns(
     codebook: Codebook,
     records: Sequence[Mapping[str, Any]],

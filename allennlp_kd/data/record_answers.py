@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Optional
 
-from allennlp_kd.data.answers import LEFT_OUT, LabelReader
+from allennlp_kd.data.answers import LEFT_OUT, MOST_REMEMBERED, VOTE_PREFIX, LabelReader
 from allennlp_kd.data.cells import parsed, tidy
 from allennlp_kd.data.codebook import UNNAMED, Codebook
 from allennlp_kd.data.coding import Answer, Label, Look, Ticks, labels_in_cell, with_withheld
 from allennlp_kd.data.question_cells import QuestionCells
-from allennlp_kd.data.question_columns import AnswerColumns, answer_columns, has_answer_columns
+from allennlp_kd.data.question_columns import AnswerColumns, answer_columns
 from allennlp_kd.data.reviewed import FIRST_LABEL, with_first_labels
 from allennlp_kd.data.roles import Roles
 from allennlp_kd.data.second_look import CHECK_PROBABILITY, CHECKED, SETTLED, column, probability_in, reviewed_questions
@@ -40,6 +41,7 @@ class RecordAnswers:
     strict: bool
     codebook: Codebook
     _known: dict[Any, Any] = field(default_factory=dict, init=False)
+    _known_answers: dict[Any, tuple[Answer, ...]] = field(default_factory=dict, init=False)
 
     def _readers(self, where: str) -> list[LabelReader]:
         return [
@@ -70,13 +72,25 @@ class RecordAnswers:
         return answers
 
     def _given(self, fields: Mapping[str, Any], record: Mapping[str, Any], where: str) -> tuple[Answer, ...]:
-        votes = self.roles.votes_in(record)
-        if not (self.strict or votes or _LABEL in fields or has_answer_columns(self.codebook, tuple(record))):
+        """Most tables repeat a few answers in every row, and each is read once."""
+        headers = tuple(record)
+        answer_headers = _answer_headers(self.codebook, self.roles, headers)
+        if not (answer_headers or self.strict):
             # A corpus has no labels, and may have millions of rows.
             return ()
         has_coder = "coder" in fields and not is_blank(fields["coder"])
+        # Unlike the cells themselves, their `repr` tells 1 from True, and can be hashed if they are lists.
+        key = headers, has_coder, repr([record[header] for header in answer_headers])
+        answers = self._known_answers.get(key)
+        if answers is None:
+            answers = self._read_cells(record, has_coder, where)
+            if len(self._known_answers) < MOST_REMEMBERED:
+                self._known_answers[key] = answers
+        return answers
+
+    def _read_cells(self, record: Mapping[str, Any], has_coder: bool, where: str) -> tuple[Answer, ...]:
         own = self.cells(self.roles.without_votes(record), self.roles.among(tuple(record)).get(_LABEL), where)
-        by_coder = [(coder, self._vote_cells(cell, own)) for coder, cell in votes]
+        by_coder = [(coder, self._vote_cells(cell, own)) for coder, cell in self.roles.votes_in(record)]
         answers = []
         for position, cells in enumerate(own):
             of_question = [(coder, of_coder[position]) for coder, of_coder in by_coder]
@@ -156,6 +170,15 @@ class RecordAnswers:
                 f"{where}: first_label is {cell!r:.60}, which kd-review did not write for this codebook. Put the cell "
                 "back as it was. If the column is from a review of one question, rename it."
             ) from None
+
+
+@lru_cache(maxsize=256)
+def _answer_headers(codebook: Codebook, roles: Roles, headers: tuple[str, ...]) -> list[str]:
+    """Returns the headers of all cells that hold anyone's answer to any question."""
+    of_coders = [each for each in headers if header_key(each) in roles.coder_keys or str(each).startswith(VOTE_PREFIX)]
+    others = tuple(roles.without_votes(dict.fromkeys(headers)))
+    columns = answer_columns(codebook, others, roles.among(headers).get(_LABEL)).values()
+    return of_coders + [header for lists, ticks in columns for header in (*lists, *ticks.values())]
 
 
 def _as_now(reader: LabelReader, label: Label) -> Label:
