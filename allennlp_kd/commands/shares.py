@@ -10,7 +10,7 @@ from more_itertools import unique_justseen
 from allennlp_kd.commands import base, finding
 from allennlp_kd.data.dates import CONVENTIONS
 from allennlp_kd.errors import InputError
-from allennlp_kd.findings.share_table import ERRORS, FIGURES, LABELS_ONLY, OF_A_SCALE, Record, with_interval
+from allennlp_kd.findings.share_table import ERRORS, FIGURES, LABELS_ONLY, OF_A_SCALE, ShareRecord, with_interval
 from allennlp_kd.findings.shares import Breakdown, estimate_shares
 from allennlp_kd.findings.sources import Fitted
 from allennlp_kd.predict.console import show_records
@@ -21,16 +21,16 @@ from allennlp_kd.tables.writing import check_output, write_table
 MOST_SHOWN = 48
 
 
-def _in_one_cell(record: Record, name: str) -> Optional[str]:
+def _in_one_cell(record: ShareRecord, name: str) -> Optional[str]:
     figure, low, high = (record[header] for header in with_interval(name))
     return None if figure is None else f"{figure:.2f} [{low:.2f}, {high:.2f}]"
 
 
-def _group(record: Record) -> Record:
+def _group(record: ShareRecord) -> ShareRecord:
     return {header: cell for header, cell in record.items() if header not in (*FIGURES, "difference")}
 
 
-def _show(records: Sequence[Record]) -> None:
+def _show(records: Sequence[ShareRecord]) -> None:
     """Prints the first records, and below them each group's mean, if there is a scale."""
     shown = records[:MOST_SHOWN]
     apart = {*OF_A_SCALE, *LABELS_ONLY[1:], *(header for name in ERRORS for header in with_interval(name))}
@@ -50,7 +50,7 @@ def _show(records: Sequence[Record]) -> None:
         show_records(list(unique_justseen(means)))
 
 
-def _show_errors(records: Sequence[Record]) -> None:
+def _show_errors(records: Sequence[ShareRecord]) -> None:
     """Prints the model's errors where its counts are clearly biased. The file has them for every group."""
     judged = [record for record in records if record.get("bias") is not None]
     if not judged:
@@ -69,7 +69,7 @@ def _show_errors(records: Sequence[Record]) -> None:
         )
 
 
-def _compare(differences: list[Record], pair: Sequence[str], output: Optional[Path]) -> None:
+def _compare(differences: list[ShareRecord], pair: Sequence[str], output: Optional[Path]) -> None:
     if not differences:
         print(f"The groups {pair[0]!r} and {pair[1]!r} have no target or period in common to compare.")
         return

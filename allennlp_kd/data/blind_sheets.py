@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Optional
 from more_itertools import map_reduce
 
 from allennlp_kd.data.cells import label_key, tidy
-from allennlp_kd.data.chances import SAMPLE_DRAW, SAMPLE_PROBABILITY
+from allennlp_kd.data.designs import SAMPLE_DRAW, SAMPLE_PROBABILITY
 from allennlp_kd.errors import InputError
 from allennlp_kd.tables.headers import Record, header_key, is_blank, origins_of
 from allennlp_kd.tables.reading import read_table

@@ -88,7 +88,7 @@ class Coding(NamedTuple):
     """When they did, as the table has it."""
     chosen: bool = False
     """Whether `kd-review` picked the row, which then corrects no shares."""
-    by_chance: bool = False
+    drawn_at_random: bool = False
     """Whether `kd-review` drew the row at random from the corpus."""
     may_follow_model: bool = False
     """Whether it was reviewed beside a model's suggestion, in a workbook that lacks first labels."""

@@ -10,13 +10,13 @@ from more_itertools import always_iterable
 
 from allennlp_kd.data import hints
 from allennlp_kd.data.cells import is_deleted, label_key, tidy
-from allennlp_kd.data.chances import design_in
 from allennlp_kd.data.codebook import Codebook, Question
 from allennlp_kd.data.coding import Coding, label_of
+from allennlp_kd.data.designs import design_in
 from allennlp_kd.data.exports import WantedColumns, plain_record
 from allennlp_kd.data.question_columns import AnswerColumns, answer_columns, answer_keys
 from allennlp_kd.data.record_answers import RecordAnswers
-from allennlp_kd.data.reviewed import BY_CHANCE, CHOSEN_BY
+from allennlp_kd.data.reviewed import AT_RANDOM, CHOSEN_BY
 from allennlp_kd.data.roles import TIME_KEYS, Roles, by_key, cells_named, coder_keys
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError, suggestion
@@ -205,7 +205,7 @@ class RecordLayout(ABC):
             coder = tidy(fields.get("coder")) or None
             times = (tidy(record[headers[key]]) for key in TIME_KEYS if coder and key in headers)
             chosen_by = tidy(fields.get(CHOSEN_BY))
-            common["coding"] = Coding(coder, next(times, None), chosen_by == "kd-review", chosen_by == BY_CHANCE)
+            common["coding"] = Coding(coder, next(times, None), chosen_by == "kd-review", chosen_by == AT_RANDOM)
         if self.carried:
             common["cells"] = tuple((name, tidy(cell)) for name, cell in cells_named(self.carried, record))
         if self.split_by and header_key(self.split_by) in headers:

@@ -36,7 +36,7 @@ CHOSEN_BY = "chosen_by"
 
 SETTLED = "(settled)"
 """In `first_votes`, the key under which stands a label that was given beside the votes before any review."""
-BY_CHANCE = "chance"
+AT_RANDOM = "chance"
 BY_HAND = "hand"
 """In `chosen_by`, a row that someone added to the workbook, which is no part of a random sample."""
 UNKNOWN = "(unknown)"

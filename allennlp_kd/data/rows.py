@@ -108,12 +108,12 @@ class Row:
         return self.coding.chosen
 
     @property
-    def by_chance(self) -> bool:
-        return self.coding.by_chance
+    def drawn_at_random(self) -> bool:
+        return self.coding.drawn_at_random
 
     @property
-    def chance(self) -> Optional[float]:
-        """The row's sampling probability, if it has one."""
+    def sampling_probability(self) -> Optional[float]:
+        """The probability with which it was drawn, if that is known."""
         return self.design.probability if self.design else None
 
     def __reduce__(self) -> tuple[type["Row"], tuple[Any, ...]]:

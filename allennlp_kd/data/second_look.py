@@ -43,7 +43,7 @@ def column(kind: str, question: str) -> str:
 @lru_cache(maxsize=256)
 def reviewed_questions(headers: tuple[str, ...]) -> list[str]:
     """Returns the questions that have any such column."""
-    return list(dict.fromkeys(found[2] for found in map(_COLUMN.fullmatch, map(str, headers)) if found))
+    return list(dict.fromkeys(match[2] for match in map(_COLUMN.fullmatch, map(str, headers)) if match))
 
 
 def row_number(record: Mapping[str, Any]) -> Optional[tuple[int, int]]:
@@ -159,5 +159,5 @@ def second_look_of(rows: Sequence[Row], labels: Sequence[str]) -> Optional[Secon
     for position, look in enumerate(looks):
         if look and look.before:
             first[position] = np.mean([one_hot[label] for label in look.before], axis=0)
-    chances = np.array([look.probability if look else 0.0 for look in looks])
-    return SecondLook(first, last, chances, np.array([bool(look and look.before) for look in looks]))
+    probabilities = np.array([look.probability if look else 0.0 for look in looks])
+    return SecondLook(first, last, probabilities, np.array([bool(look and look.before) for look in looks]))

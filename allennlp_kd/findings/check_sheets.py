@@ -148,20 +148,20 @@ def draw_second_look(
     was_checked = np.reshape([bool(answer.look and answer.look.before) for _, answer in answers], shape)
     is_open = can_check.astype(bool) & ~was_checked.astype(bool)
 
-    chances = check_chances(_doubts(fitted, [item.row for item in items]), is_open.any(axis=1), count)
+    probabilities = check_chances(_doubts(fitted, [item.row for item in items]), is_open.any(axis=1), count)
     generator = np.random.default_rng([len(items), int(was_checked.sum())])
     records = [
         {CHECK_ROW: items[position].number}
         | _shown(fitted, items[position], fitted.layout.names)
         | {asked.header: None if is_open[position, number] else NOT_ASKED for number, asked in enumerate(questions)}
-        for position in draw_checks(chances * is_open.any(axis=1), generator)
+        for position in draw_checks(probabilities * is_open.any(axis=1), generator)
     ]
     cells = {
         item.number: {
-            second_look.column(second_look.DRAW_PROBABILITY, asked.header): float(chance) if may else None
+            second_look.column(second_look.DRAW_PROBABILITY, asked.header): float(probability) if may else None
             for asked, may in zip(questions, of_item, strict=True)
         }
-        for item, chance, of_item in zip(items, chances, can_check, strict=True)
+        for item, probability, of_item in zip(items, probabilities, can_check, strict=True)
     }
     choosing = {asked.header: asked.choices for asked in questions}
     return Checks(_sheet(fitted, records, list(choosing), choosing), cells)

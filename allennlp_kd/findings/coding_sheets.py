@@ -7,8 +7,8 @@ from typing import Any, Optional
 
 from allennlp_kd.data.blind_sheets import CODER, key_sheet
 from allennlp_kd.data.cells import label_key
-from allennlp_kd.data.chances import SAMPLE_DRAW, SAMPLE_PROBABILITY
 from allennlp_kd.data.codebook import Codebook, Question
+from allennlp_kd.data.designs import SAMPLE_DRAW, SAMPLE_PROBABILITY
 from allennlp_kd.data.guesses import guesses_among
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.question_cells import NONE_APPLIES

@@ -38,7 +38,7 @@ def _run_records(fitted: FittedHead, needs_cells: bool) -> Records:
     """Returns the run's own labelled records if its card does not keep them all, or their other cells matter."""
     card = fitted.judge.card
     keys = card.head.random_rows.keys if card.head.random_rows else []
-    # With unequal chances, it matters which of a text's copies was drawn. Only its other cells tell that.
+    # With unequal probabilities, it matters which copy of a text was drawn. Only its other cells tell that.
     needs_cells = needs_cells or bool(card.head.random_rows and card.head.random_rows.chances)
     if keys and set(keys) >= set(card.out_of_fold) and not needs_cells:
         return []
@@ -150,7 +150,7 @@ def scored_rows(
         *reader.numbered(keys, groups, [row.group for row in rows]),
         probabilities=fitted.unseen_probabilities(rows),
         truth=shares_of(rows, judge.labels) if rows else np.zeros((0, len(judge.labels))),
-        by_chance=np.array([row.by_chance for row in rows], bool),
+        by_chance=np.array([row.drawn_at_random for row in rows], bool),
         designs=[row.design for row in rows],
         drift=judge.card.head.corrected_share,
         held_out=judge.card.knows_training_rows and judge.card.head.is_like_its_folds,

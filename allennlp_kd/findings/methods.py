@@ -23,7 +23,7 @@ def _of_model(fitted: Fitted) -> str:
 def _of_separate_sample(fitted: Fitted, by_head: Sequence[Sequence[Row]]) -> Iterator[str]:
     sample = max(by_head, key=len)
     yield f"Its errors were measured on a sample of {len(sample):,} labelled texts."
-    yield from methods.of_sampling([row.chance for row in sample])
+    yield from methods.of_sampling([row.sampling_probability for row in sample])
     codebook = fitted.kept.codebook
     for question in codebook.questions:
         counts = [

@@ -22,7 +22,6 @@ from allennlp_kd.tables.table import TableSource
 
 logger = logging.getLogger(__name__)
 
-Table = list[dict[str, Any]]
 MOST_NEXT = 5000
 CHECKS = 100
 
@@ -113,7 +112,9 @@ def _answer_columns(fitted: Fitted, given: Records, questions: Sequence[ReviewQu
     return {header: choices.get(header_key(header), ()) for header in columns}
 
 
-def _labelled(answered: Records, questions: Sequence[ReviewQuestion], drawn: Mapping[int, Mapping[str, Any]]) -> Table:
+def _labelled(
+    answered: Records, questions: Sequence[ReviewQuestion], drawn: Mapping[int, Mapping[str, Any]]
+) -> list[dict[str, Any]]:
     """Returns the labelled rows in their own order, numbered, and with the cells that tell how checks were `drawn`."""
     blanks = dict.fromkeys(_headers(record for record, _ in answered))
     blanks |= dict.fromkeys(column(DRAW_PROBABILITY, asked.header) for asked in questions)
@@ -140,7 +141,7 @@ def _to_label(fitted: Fitted, record: dict[str, Any], roles: dict[str, str], ans
     cells |= dict.fromkeys(answers)
     if "set" in roles:
         cells[roles["set"]] = "train"
-    return cells | {CHOSEN_BY: reviewed.BY_CHANCE}
+    return cells | {CHOSEN_BY: reviewed.AT_RANDOM}
 
 
 def _check(fitted: Fitted, count: int, checks: int, labelled: Optional[TableSource]) -> None:

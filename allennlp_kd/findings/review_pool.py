@@ -65,7 +65,7 @@ class NextRows(NamedTuple):
 
 def draw_rows(answered: Records, blank: Records, corpus: Records, tested: Sequence[Row], count: int) -> NextRows:
     """
-    Draws rows to label, giving every row without a label the same chance.
+    Draws rows to label, giving every row without a label the same sampling probability.
 
     # Parameters
 

@@ -10,8 +10,8 @@ import numpy as np
 from more_itertools import chunked
 
 from allennlp_kd.data import provenance
-from allennlp_kd.data.chances import SAMPLE_DRAW, SAMPLE_PROBABILITY, draw_cell
 from allennlp_kd.data.codebook import Codebook
+from allennlp_kd.data.designs import SAMPLE_DRAW, SAMPLE_PROBABILITY, draw_cell
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -197,7 +197,7 @@ def draw_sheets(
     codebook : `Optional[Codebook]`
         The questions. By default they are the model's, or else there is one column named `label`.
     fitted : `Optional[Fitted]`
-        A model. Rows that it is unsure of get a larger chance, and those that it has labels for get none.
+        A model. Rows that it is unsure of get a larger sampling probability, and those that it has labels for get none.
     options : `Options`
         How to read the corpus.
     """
@@ -217,7 +217,7 @@ def draw_sheets(
 
     seed = int(np.random.default_rng().integers(10**6)) if wanted.seed is None else wanted.seed
     doubt = _doubt(table)[candidates] if isinstance(table, Predictions) else None
-    drawn, chances = allocation.draw(groups, wanted.size, np.random.default_rng(seed), doubt)
+    drawn, probabilities = allocation.draw(groups, wanted.size, np.random.default_rng(seed), doubt)
     logger.info("Drew %s of %s rows with a text, with --seed %d.", f"{wanted.size:,}", f"{len(candidates):,}", seed)
 
     positions = candidates[drawn]
@@ -227,7 +227,9 @@ def draw_sheets(
         hashes[position] = text_hash(row)
         if position in record_at:
             record_at[position] = dict(layout.plain(record))
-    designs = rounds.recorded(hashes, positions, chances, _queues(wanted), _next_round(fitted), rows - len(candidates))
+    designs = rounds.recorded(
+        hashes, positions, probabilities, _queues(wanted), _next_round(fitted), rows - len(candidates)
+    )
     records = [
         record | {SAMPLE_PROBABILITY: design.probability, SAMPLE_DRAW: draw_cell(design)}
         for record, design in zip(record_at.values(), designs, strict=True)

@@ -15,7 +15,7 @@ from allennlp_kd.statistics import shares, worth
 from allennlp_kd.statistics.group_scores import GroupScores
 from allennlp_kd.statistics.shares import Estimate
 
-Record = dict[str, Any]
+ShareRecord = dict[str, Any]
 
 
 def with_interval(name: str) -> tuple[str, str, str]:
@@ -116,7 +116,7 @@ def _count(number: float) -> Optional[int]:
     return round(number) if np.isfinite(number) else None
 
 
-def _cells(headers: Sequence[str], figures: Sequence[float] | np.ndarray) -> Record:
+def _cells(headers: Sequence[str], figures: Sequence[float] | np.ndarray) -> ShareRecord:
     """Returns a figure with its interval, or blanks if it is not known."""
     is_known = np.isfinite(figures[0])
     return {header: float(figure) if is_known else None for header, figure in zip(headers, figures, strict=True)}
@@ -126,12 +126,12 @@ def _figures(estimate: Estimate, label: int) -> list[float]:
     return [estimate.share[label], estimate.low[label], estimate.high[label]]
 
 
-def _main_cells(header: str, estimate: Estimate, label: int) -> Record:
+def _main_cells(header: str, estimate: Estimate, label: int) -> ShareRecord:
     interval = {"low": float(estimate.low[label]), "high": float(estimate.high[label])}
     return _cells([header], [estimate.share[label]]) | interval | {"method": estimate.method}
 
 
-def _error_cells(group: Group, counted: float, label: int) -> Record:
+def _error_cells(group: Group, counted: float, label: int) -> ShareRecord:
     if group.scores is None:
         return {}
     share, low, high = _figures(group.estimate, label)
@@ -168,18 +168,18 @@ class Shares:
     names_questions: bool
     margin: Optional[float]
 
-    def _opening(self, of_head: HeadShares, key: GroupKey) -> Record:
+    def _opening(self, of_head: HeadShares, key: GroupKey) -> ShareRecord:
         question = {"question": of_head.head.question.name} if self.names_questions else {}
         return question | {header: value or None for header, value in zip(self.headers, key, strict=True)}
 
-    def _mean_cells(self, mean: Estimate) -> Record:
+    def _mean_cells(self, mean: Estimate) -> ShareRecord:
         return _cells(OF_A_SCALE, _figures(mean, 0)) if any(each.scale for each in self.heads) else {}
 
     def _needed(self, group: Group) -> np.ndarray:
         assert self.margin
         return worth.labels_needed(group.estimate, self.margin, group.part)
 
-    def table(self) -> Iterator[Record]:
+    def table(self) -> Iterator[ShareRecord]:
         """Yields a record for each question, group and label. A group without an estimate has no share."""
         for of_head in self.heads:
             for (key, group), (worths, _) in zip(of_head.groups.items(), of_head.worths, strict=True):
@@ -199,7 +199,7 @@ class Shares:
                         | _error_cells(group, counted, number)
                     )
 
-    def estimated(self) -> list[Record]:
+    def estimated(self) -> list[ShareRecord]:
         """Returns the records of `table` that have a share, which are those that can be drawn."""
         return [record for record in self.table() if record["share"] is not None]
 
@@ -261,7 +261,7 @@ class Shares:
             known += values.values()
         raise InputError(f"No grouping column has both {first!r} and {second!r}. {suggestion(first, known[:50])}")
 
-    def differences(self, first: str, second: str) -> Iterator[Record]:
+    def differences(self, first: str, second: str) -> Iterator[ShareRecord]:
         """Yields the differences between two values of one column, for each combination of the others with both."""
         position, first, second = self._column_with(first, second)
         header = self.headers[position]

@@ -28,7 +28,7 @@ from allennlp_kd.tables.table import TableSource
 logger = logging.getLogger(__name__)
 
 LARGEST_OPEN_SHARE = 0.01
-"""If more of the corpus than this had no chance to be labelled, the labelled rows can't stand for it."""
+"""If more of the corpus than this had a sampling probability of 0, the labelled rows can't stand for it."""
 LARGEST_SKIPPED_SHARE = 0.03
 """A regression can't allow for skipped rows, so it takes no sample that has more of them than this."""
 NEXT_ROUND = 400
@@ -123,7 +123,7 @@ def _marks(
 
 
 def way_out(fitted: FittedHead, table: CorpusTable, labelled_rows: int) -> str:
-    """Says how to draw a round that gives every row of the corpus a chance, with a command that runs as it is."""
+    """Says how to draw a round that can reach every row of the corpus, with a command that runs as it is."""
     if table.source is None:
         return WAY_OUT
     file, options = table.source

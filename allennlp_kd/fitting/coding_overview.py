@@ -95,7 +95,7 @@ def lines(train: str, data: Data, labels_were_named: bool) -> Iterator[str]:
         title = f"Coders of {head.name}" if len(heads) > 1 else "Coders"
         yield from _of_coders(head, title, joined, data.reader.labels.of_head(head))
     yield from _of_votes(joined)
-    if len({row.chance for row in given} - {None}) > 1:
+    if len({row.sampling_probability for row in given} - {None}) > 1:
         yield "The rows were drawn with unequal probabilities, so scores weight them by their sample_probability."
     yield from _of_corrections(data.parts)
     repeated = list(flatten(overview.contradictory(data.parts["train"])))

@@ -20,9 +20,9 @@ from allennlp_kd.committee.member import CrossValidation, NgramMember
 from allennlp_kd.committee.mix import FittedMix, Labels, choose_mix, cross_fitted, fit_mix
 from allennlp_kd.committee.several import fit_label_mix, usual_weights
 from allennlp_kd.committee.zero_shot import ZeroShot
-from allennlp_kd.data.chances import for_scoring, weights_for_fitting
 from allennlp_kd.data.codebook import Codebook, Head, Question
 from allennlp_kd.data.dataset import Dataset
+from allennlp_kd.data.designs import for_scoring, weights_for_fitting
 from allennlp_kd.data.labels import spellings_in
 from allennlp_kd.data.rows import Row
 from allennlp_kd.model.card import Card

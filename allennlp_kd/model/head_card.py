@@ -8,7 +8,7 @@ import numpy as np
 from more_itertools import map_reduce, unique_everseen
 from msgspec import Struct, field
 
-from allennlp_kd.data.chances import design_from, draw_cell, for_scoring
+from allennlp_kd.data.designs import design_from, draw_cell, for_scoring
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.second_look import second_look_of
 from allennlp_kd.data.votes import as_first_given
@@ -43,7 +43,7 @@ class SampledRows(KnownRows):
     by_chance: list[int] = []
     """The positions of the rows that `kd-review` drew at random."""
     chances: list[tuple[int, float]] = []
-    """The position of each row that `kd-sample` drew, and its chance."""
+    """The position of each row that `kd-sample` drew, and its sampling probability."""
     draws: list[tuple[int, str]] = []
     """The position of each of those that has a `sample_draw`, and that cell."""
     vote_shares: list[tuple[int, list[float]]] = []
@@ -64,8 +64,10 @@ class SampledRows(KnownRows):
             gold=[labels.index(str(row.label)) for row in rows],
             probabilities=probabilities.round(4).tolist(),
             keys=[row_key(row) for row in rows],
-            by_chance=[position for position, row in enumerate(rows) if row.by_chance],
-            chances=[(position, row.chance) for position, row in enumerate(rows) if row.chance],
+            by_chance=[position for position, row in enumerate(rows) if row.drawn_at_random],
+            chances=[
+                (position, row.sampling_probability) for position, row in enumerate(rows) if row.sampling_probability
+            ],
             draws=[(position, draw_cell(design)) for position, design in designs if design and design.round],
             vote_shares=[(position, list(row.shares)) for position, row in enumerate(rows) if row.shares],
             check_chances=look.chances.tolist() if look else [],
@@ -76,8 +78,8 @@ class SampledRows(KnownRows):
         """Returns how `kd-sample` drew each row, if it did."""
         draws = dict(self.draws)
         designs: list[Optional[Design]] = [None] * len(self.gold)
-        for position, chance in self.chances:
-            designs[position] = design_from(chance, draws[position]) if position in draws else Design(chance)
+        for position, probability in self.chances:
+            designs[position] = design_from(probability, draws[position]) if position in draws else Design(probability)
         return designs
 
     def truth(self) -> np.ndarray:

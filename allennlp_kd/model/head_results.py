@@ -6,11 +6,11 @@ from typing import Any, Optional
 
 import numpy as np
 
-from allennlp_kd.data.chances import for_scoring
 from allennlp_kd.data.codebook import YES, Codebook, Head, Question
 from allennlp_kd.data.combined import for_head
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE, labels_with_scores, texts_by_label
+from allennlp_kd.data.designs import for_scoring
 from allennlp_kd.data.labels import LabelSet
 from allennlp_kd.data.sampling import split_key
 from allennlp_kd.data.second_look import second_look_of

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Optional
 
-from allennlp_kd.data.chances import SAMPLE_PROBABILITY
+from allennlp_kd.data.designs import SAMPLE_PROBABILITY
 from allennlp_kd.llm.stored import read_answers
 from allennlp_kd.model.card import Card
 from allennlp_kd.report import stored_runs

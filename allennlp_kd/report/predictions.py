@@ -6,8 +6,8 @@ from typing import Any, Optional
 
 import numpy as np
 
-from allennlp_kd.data.chances import SAMPLE_PROBABILITY
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE
+from allennlp_kd.data.designs import SAMPLE_PROBABILITY
 from allennlp_kd.statistics.calibration import probabilities_at
 from allennlp_kd.statistics.rounds import in_proportion
 from allennlp_kd.statistics.two_phases import SecondLook, imputed_gold

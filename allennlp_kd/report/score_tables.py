@@ -7,7 +7,7 @@ from typing import Optional
 import numpy as np
 
 from allennlp_kd.corpora.names import data_name
-from allennlp_kd.data.chances import SAMPLE_PROBABILITY
+from allennlp_kd.data.designs import SAMPLE_PROBABILITY
 from allennlp_kd.report import names, papers
 from allennlp_kd.report.comparisons import Comparison, p_value
 from allennlp_kd.report.formats import ReportTable

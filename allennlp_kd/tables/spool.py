@@ -6,10 +6,10 @@ import weakref
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 
-class Spool(Generic[Item]):
+class Spool(Generic[T]):
     """Takes chunks of items, and then gives them back any number of times, though one reader at a time."""
 
     def __init__(self) -> None:
@@ -17,12 +17,12 @@ class Spool(Generic[Item]):
         weakref.finalize(self, self._file.close)
         self._count = 0
 
-    def add(self, chunk: list[Item]) -> None:
+    def add(self, chunk: list[T]) -> None:
         """Puts a chunk after the others."""
         pickle.dump(chunk, self._file)
         self._count += 1
 
-    def chunks(self) -> Iterator[list[Item]]:
+    def chunks(self) -> Iterator[list[T]]:
         """Yields the chunks in order."""
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._count))

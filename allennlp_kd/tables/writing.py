@@ -23,7 +23,7 @@ from allennlp_kd.tables.parquet import FineTime
 from allennlp_kd.tables.sheets import Sheet, checked, continued, write_sheets
 from allennlp_kd.tables.spool import Spool
 
-Records = Iterable[dict[str, Any]]
+OutputRecords = Iterable[dict[str, Any]]
 
 
 @dataclass
@@ -58,7 +58,7 @@ def shared_types(origins: Iterable[Origin]) -> dict[str, Any]:
     return {name: kind for name, kind in first.items() if all(table.get(name) == kind for table in tables)}
 
 
-def check_output(path: Path) -> Callable[[Any, Records, Style], None]:
+def check_output(path: Path) -> Callable[[Any, OutputRecords, Style], None]:
     """Returns the writer for `path`. Call it ahead of long work, whose result would have nowhere to go."""
     packed = path.suffix.lower() == ".gz"
     writer = _WRITERS.get(Path(path.stem if packed else path.name).suffix.lower())
@@ -69,7 +69,7 @@ def check_output(path: Path) -> Callable[[Any, Records, Style], None]:
     return writer
 
 
-def write_table(path: str | Path, records: Records, style: Optional[Style] = None) -> int:
+def write_table(path: str | Path, records: OutputRecords, style: Optional[Style] = None) -> int:
     """Writes `records` and returns their number. `path` appears only once it is complete."""
     path = Path(path)
     writer = check_output(path)
@@ -110,19 +110,19 @@ def json_bytes(value: Any) -> bytes:
     return _encoded(_json(value))
 
 
-def _write_json_lines(stream: Any, records: Records, style: Style) -> None:
+def _write_json_lines(stream: Any, records: OutputRecords, style: Style) -> None:
     for record in records:
         stream.write(_encoded(_json(record) + "\n"))
 
 
-def _write_json(stream: Any, records: Records, style: Style) -> None:
+def _write_json(stream: Any, records: OutputRecords, style: Style) -> None:
     stream.write(b"[")
     for index, record in enumerate(records):
         stream.write(_encoded((",\n" if index else "\n") + _json(record)))
     stream.write(b"\n]\n")
 
 
-def _surveyed(records: Records) -> tuple[dict[str, set[type]], Iterator[dict[str, Any]]]:
+def _surveyed(records: OutputRecords) -> tuple[dict[str, set[type]], Iterator[dict[str, Any]]]:
     """Returns each column's types, and the records again. They wait on disk, as the last may add a column."""
     columns: dict[str, set[type]] = {}
     spool: Spool[dict[str, Any]] = Spool()
@@ -152,7 +152,7 @@ def flattened(record: dict[str, Any]) -> dict[str, Any]:
     return {name: _flat(value) for name, value in record.items()}
 
 
-def _write_delimited(delimiter: str, stream: Any, records: Records, style: Style) -> None:
+def _write_delimited(delimiter: str, stream: Any, records: OutputRecords, style: Style) -> None:
     columns, again = _surveyed(records)
     text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
     writer = csv.writer(text, delimiter=delimiter)
@@ -161,7 +161,7 @@ def _write_delimited(delimiter: str, stream: Any, records: Records, style: Style
     text.detach()
 
 
-def _write_workbook(stream: Any, records: Records, style: Style) -> None:
+def _write_workbook(stream: Any, records: OutputRecords, style: Style) -> None:
     columns, again = _surveyed(checked(map(flattened, records)))
     write_sheets(stream, {"Sheet": Sheet(list(columns), again)})
 
@@ -203,7 +203,7 @@ def _in_chosen_type(values: list[Any], arrow_type: Any) -> list[Any]:
     return values
 
 
-def _write_parquet(stream: Any, records: Records, style: Style) -> None:
+def _write_parquet(stream: Any, records: OutputRecords, style: Style) -> None:
     import pyarrow
     import pyarrow.parquet
 
@@ -219,7 +219,7 @@ def _write_parquet(stream: Any, records: Records, style: Style) -> None:
             writer.write_table(pyarrow.table(cells, schema=schema))
 
 
-_WRITERS: dict[str, Callable[[Any, Records, Style], None]] = {
+_WRITERS: dict[str, Callable[[Any, OutputRecords, Style], None]] = {
     ".csv": partial(_write_delimited, ","),
     ".tsv": partial(_write_delimited, "\t"),
     ".jsonl": _write_json_lines,

@@ -83,7 +83,7 @@ def test_each_row_keeps_its_coder_and_its_probability(files):
     assert whole["sample_probability"].nunique() == 2
     rows = StanceLayout().rows(files(), "train")
     expected = whole[["text", "coder", "sample_probability"]].itertuples(index=False, name=None)
-    assert sorted((row.first, row.coder, round(row.chance, 12)) for row in rows) == sorted(expected)
+    assert sorted((row.first, row.coder, round(row.sampling_probability, 12)) for row in rows) == sorted(expected)
     assert all(row.design.round for row in rows)
 
 
@@ -91,7 +91,7 @@ def test_ids_that_repeat_are_told_apart_and_come_back_as_they_were():
     whole = draw_and_code(CORPUS.assign(id=[f"user {number % 7}" for number in range(300)]))
     rows = StanceLayout().rows("sheet_*.xlsx", "train")
     assert [row.id for row in rows] == list(whole["id"])
-    assert [row.chance for row in rows] == pytest.approx(list(whole["sample_probability"]))
+    assert [row.sampling_probability for row in rows] == pytest.approx(list(whole["sample_probability"]))
 
 
 def test_the_whole_sample_alone_is_not_fitted_as_if_nobody_had_coded():

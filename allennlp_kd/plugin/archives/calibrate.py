@@ -7,9 +7,9 @@ from typing import Any, Optional
 
 import numpy as np
 
-from allennlp_kd.data.chances import for_scoring, weights_for_fitting
 from allennlp_kd.data.codebook import Head
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE
+from allennlp_kd.data.designs import for_scoring, weights_for_fitting
 from allennlp_kd.data.guards import check_outputs
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.provenance import of_tables, say

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from allennlp_kd.data.chances import for_scoring
+from allennlp_kd.data.designs import for_scoring
 from allennlp_kd.data.rows import Row
 from allennlp_kd.model.scorer import gold_of
 from allennlp_kd.plugin.archives.calibrate import temperature_for

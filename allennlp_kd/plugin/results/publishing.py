@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from allennlp.data import DatasetReader
 
-from allennlp_kd.data.chances import SAMPLE_PROBABILITY
 from allennlp_kd.data.coverage import missing_from_evidence
+from allennlp_kd.data.designs import SAMPLE_PROBABILITY
 from allennlp_kd.data.leaks import bare
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import split_key
@@ -142,7 +142,7 @@ def _prediction_lines(classifier: Classifier, rows: Sequence[Row], logits: np.nd
             "logits": dict(zip(classifier.labels, row_logits, strict=True)),
             "unit": unit,
         }
-        | ({SAMPLE_PROBABILITY: row.chance} if row.chance else {})
+        | ({SAMPLE_PROBABILITY: row.sampling_probability} if row.sampling_probability else {})
         | ({"missing_from_evidence": missing_from_evidence(row)} if first == "claim" else {})
         for row, of_heads, row_logits, unit in zip(rows, answers, logits.tolist(), units, strict=True)
     ]

@@ -70,7 +70,7 @@ def design_in(record: Mapping[str, Any], where: str) -> Optional[Design]:
 
 def for_scoring(rows: Sequence[Row]) -> tuple[np.ndarray, list[Row]]:
     """Returns the positions of labelled rows, and the rows, each repeated so that together they resemble the corpus."""
-    positions = in_proportion([row.chance for row in rows])
+    positions = in_proportion([row.sampling_probability for row in rows])
     return positions, [rows[position] for position in positions]
 
 
@@ -80,7 +80,7 @@ def weights_for_fitting(rows: Sequence[Row]) -> np.ndarray:
     So a penalty counts for as much as it would on a simple random sample that is as informative. A row whose sampling
     probability is not known gets the mean weight.
     """
-    weights = 1 / np.array([row.chance for row in rows], dtype=float)
+    weights = 1 / np.array([row.sampling_probability for row in rows], dtype=float)
     if np.isnan(weights).all():
         return np.ones(len(rows))
     weights = np.nan_to_num(weights, nan=np.nanmean(weights))
