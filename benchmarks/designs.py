@@ -197,7 +197,7 @@ def then_reviewed(first_round):
         first = first_round(corpus, generator, LABELLED // 2)
         shuffled = [corpus.with_labels[position] for position in generator.permutation(len(corpus.cells))]
         second = draw_rows([({}, row) for row in first], [], shuffled, [], LABELLED // 2).drawn
-        return first + [replace(row, coding=row.coding._replace(by_chance=True)) for _, row in second]
+        return first + [replace(row, coding=row.coding._replace(drawn_at_random=True)) for _, row in second]
 
     return draw
 

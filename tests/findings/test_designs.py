@@ -42,7 +42,7 @@ def test_a_second_round_narrows_the_intervals():
     corpus = designs.simulated(generator, designs.SKILL)
     labelled = designs.then_reviewed(designs.at_random)(corpus, generator)
     widths = []
-    for rows in ([row for row in labelled if not row.by_chance], labelled):
+    for rows in ([row for row in labelled if not row.drawn_at_random], labelled):
         records = designs.kd_predict(designs.Model(corpus.logits, rows), corpus)
         widths.append(np.mean([record["high"] - record["low"] for record in records]))
     assert widths[1] / widths[0] == pytest.approx(np.sqrt(1 / 2), abs=0.12)

@@ -10,6 +10,7 @@ import pytest
 
 from allennlp_kd import api
 from allennlp_kd.data.layouts import Layout
+from allennlp_kd.data.stance import StanceLayout
 from tests import world
 from tests.world import FAST, OPINIONS, SHEET, read_json, sets, without_labels, write_csv
 
@@ -70,3 +71,20 @@ def test_a_job_of_format_2_that_named_its_objects_otherwise_is_recovered(tmp_pat
         job = {key: value for key, value in read_json(file).items() if key != "objects"} | {"format": 2}
         file.write_text(re.sub(r"<(train|codebook)>", r"\1 (in memory)", json.dumps(job)))
     assert api.run_chain(world.CONFIGS / "fit.jsonnet", tmp_path, settings, generations=0, recover=True) == summary
+
+
+def test_a_regression_makes_rows_of_its_labelled_table_and_its_corpus_once(tmp_path, monkeypatch):
+    distinct = {row["text"]: row for row in OPINIONS}.values()
+    rows = [row | {"age": number % 71, "side": "abc"[number % 3]} for number, row in enumerate(distinct)]
+    corpus = write_csv(tmp_path / "corpus.csv", without_labels(rows[200:]))
+    sample = write_csv(tmp_path / "sample.csv", rows[200::4])
+    model = api.PairClassifier(members=["ngrams"]).fit(rows[:200], [row["label"] for row in rows[:200]])
+    made, make_row = Counter(), StanceLayout.row
+
+    def counted_row(layout, record, where):
+        made[str(where)] += 1
+        return make_row(layout, record, where)
+
+    monkeypatch.setattr(StanceLayout, "row", counted_row)
+    api.regress(model, corpus, "favor ~ age + side", labelled=sample)
+    assert made[f"{corpus}, line 9"] == made[f"{sample}, line 9"] == 1
