@@ -118,7 +118,10 @@ def test_recovering_a_finished_job_changes_no_model_or_score(name):
 def test_a_released_archive_teaches_with_the_logits_that_it_gave():
     world.run("train", *COMMANDS["chain"][1:-2], "-s", "student", *world.sets(teacher="chain/gen1", epochs=1))
     taught = [list(row["logits"].values()) for row in read_lines("student/predictions/teacher_test.jsonl")]
-    assert np.array(taught) == pytest.approx(logits("chain/gen1"), abs=1e-5)
+    # One test row is a near copy of a training row, which the release still scored.
+    is_scored = [row.get("scored", True) for row in read_lines("student/predictions/test.jsonl")]
+    assert is_scored.count(False) == 1
+    assert np.array(taught) == pytest.approx(logits("chain/gen1")[is_scored], abs=1e-5)
 
 
 @pytest.mark.usefixtures("no_report")

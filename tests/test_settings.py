@@ -46,7 +46,7 @@ def test_every_default_is_of_its_declared_type_and_is_in_the_help(capsys):
     with pytest.raises(SystemExit):
         world.run("kd-generations", "--help")
     said = capsys.readouterr().out
-    assert "epochs=5\n      Passes over the training rows. Null goes by their number. For neural students." in said
+    assert "epochs=5\n      Passes over the training rows. Null depends on their number. For neural students." in said
     assert all(f"\n  {name}=" in said for name in settings.DECLARED)
 
 

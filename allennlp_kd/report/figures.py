@@ -65,14 +65,14 @@ def _drawing(figure: Figure, size: tuple[float, float]) -> Iterator[Any]:
 
 
 @contextmanager
-def _lines(figure: Figure, x: str, y: str) -> Iterator[Any]:
+def _lines(figure: Figure, x: str, y: str, **legend: Any) -> Iterator[Any]:
     with _drawing(figure, (4.6, 3.2)) as canvas:
         axes = canvas.subplots()
         axes.set(title=figure.description, xlabel=x, ylabel=y)
         axes.grid(axis="y", color="#e8e8e8")
         yield axes
         if axes.get_legend_handles_labels()[0]:
-            axes.legend()
+            axes.legend(**legend)
 
 
 def reliability_diagram(name: str, title: str, probabilities: np.ndarray, gold: np.ndarray, bins: int = 10) -> Figure:
@@ -159,7 +159,9 @@ def score_against_speed(models: Sequence[tuple[str, float, float]]) -> Optional[
     if len(models) < 2:
         return None
     figure = Figure("score_against_speed", "Score against speed")
-    with _lines(figure, "rows per second, as an archive", "expected score (%)") as axes:
+    # Inside the axes, the legend's dots would pass for models.
+    below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22), "ncol": 2}
+    with _lines(figure, "rows per second, as an archive", "expected score (%)", **below) as axes:
         for name, speed, score in models:
             axes.plot(speed, 100 * score, "o", markersize=8, label=name, clip_on=False)
         scores = [100 * score for _, _, score in models]

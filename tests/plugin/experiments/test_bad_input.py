@@ -9,7 +9,7 @@ from allennlp_kd.plugin.configs import jsonnet
 from allennlp_kd.plugin.configs.request import request_for
 from allennlp_kd.store import locking, runs, storage
 from tests import world
-from tests.world import CONFIGS, OPINIONS, ROOT, read_json, write_csv
+from tests.world import CONFIGS, OPINIONS, ROOT, read_csv, read_json, write_csv
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -114,14 +114,15 @@ def test_a_directory_from_a_newer_version_is_refused(tmp_path):
 
 
 def test_what_was_read_is_said_before_training(stance, tmp_path, capsys):
-    rows = [*OPINIONS[:199], OPINIONS[900], OPINIONS[200] | {"label": "favro"}]
+    rows = [*OPINIONS[:199], read_csv(stance.settings["validation"])[0], OPINIONS[200] | {"label": "favro"}]
     stance.but(train=write_csv(tmp_path / "rows.csv", rows), max_length=8).train(tmp_path / "run", "--dry-run")
     said = capsys.readouterr().err
     for expected in (
         "Train: 201 rows",
         "wind farm",
         "100.0% of training rows are cut",
-        "1 of 50 validation rows are also",
+        "of 50 validation rows are copies or near copies of training rows",
+        "validation.csv, line 2. They are still predicted.",
         "Was 'favor' meant",
     ):
         assert expected in said
