@@ -117,9 +117,12 @@ class Predictions:
         cut = self.model.count_cut(sample)
         if cut:
             how_many = f"{cut:,}" if step == 1 else f"about {cut / len(sample):.1%}"
+            way_out = "use kd-fit with --set in_pieces=true"
+            if not isinstance(self.model.layout, StanceLayout):
+                way_out = "give its evidence as a list of short sentences"
             warning = (
                 f"{provenance.WARNING}This model reads only the start of {how_many} of the {with_text:,} texts. To "
-                "read more of a long text, train with a larger max_length, or use kd-fit with --set in_pieces=true."
+                f"read more of a long text, train with a larger max_length, or {way_out}."
             )
             self.say([warning])
 
