@@ -77,7 +77,9 @@ def fit(name, records, runs, code, seed):
     flags, part = [file, "--set", f"seed={seed}"], "validation"
     if name == WITHOUT_LABELS:
         blank = runs / "blank.jsonl"
-        storage.write_lines(blank, ({"claim": f"Claim {number}.", "evidence": "No source."} for number in range(8)))
+        # They must be English and no test rows. No student is taught, so nothing else about them matters.
+        others = ({"claim": record["meta"]["claim_context"], "evidence": "It is so."} for record in records[:8])
+        storage.write_lines(blank, others)
         flags = ["--unlabelled", blank, "--test", file, "--set", "labels=supports,nei", "--set", "max_length=512"]
         part = "test"
     if not (run / "summary.json").is_file():
