@@ -1,10 +1,11 @@
 """Scores and times the model that kd-fit keeps, and draws the README's plot.
 
-    python -m benchmarks.score_and_speed [--data covid19 am pstance] [--rows 10000] [--earlier CHECKOUT]
+    python -m benchmarks.score_and_speed [--data covid19 am pstance] [--rows 10000] [--small] [--earlier CHECKOUT]
 
 Each data set gets one default run, with the first sample of 400 labels of `benchmarks.quality` and 4,000 unlabelled
 rows. That of COVID-19 starts with an empty cache. Whole commands then label `--rows` rows of P-Stance that its run has
-not read. Times are CPU seconds, summed over threads. The figures go into benchmarks/score_and_speed.json.
+not read. With `--small`, one more run on P-Stance has 16,000 unlabelled rows, and so a small student.
+Times are CPU seconds, summed over threads. The figures go into benchmarks/score_and_speed.json.
 With `--data --rows 0`, only the plot is drawn.
 """
 
@@ -59,9 +60,9 @@ def release_at(checkout):
     return ["env", "-C", checkout, f"PYTHONPATH={checkout}"] if checkout else []
 
 
-def fit(contest, run, checkout=None, is_cold=False):
+def fit(contest, run, checkout=None, is_cold=False, unlabelled="unlabelled"):
     """Runs kd-fit, and returns what that took."""
-    flags = ["--unlabelled", contest.files["unlabelled"], "-s", run, "--force", *as_flags(contest.common)]
+    flags = ["--unlabelled", contest.files[unlabelled], "-s", run, "--force", *as_flags(contest.common)]
     with tempfile.TemporaryDirectory() as empty:
         cache = ["env", f"ALLENNLP_KD_CACHE={empty}"] if is_cold else []
         command = [*cache, *release_at(checkout), *ALLENNLP, "kd-fit", contest.files["train"], *flags]
@@ -73,6 +74,8 @@ def scores(run):
     summary = Run(run).summary()
     student = Run(run / "gen1").result()
     outcomes = {"committee": summary.generations[0], "student": student}
+    if len(summary.generations) > 2:
+        outcomes["small student"] = summary.generations[2]
     outcomes["kept"] = summary.cascade or summary.generations[summary.best_generation]
     figures = {
         name: {"expected": each.validation["f_micro"], "f_micro": each.test["f_micro"], "ece": each.test["ece"]}
@@ -81,6 +84,7 @@ def scores(run):
     curve = zip(student.cascade, student.cascade_on_test, strict=True)
     return figures | {
         "share": summary.cascade.share if summary.cascade else float(not summary.best_generation),
+        "kept generation": summary.best_generation,
         "ngrams": storage.read_json(Run(run).baseline_file)["test"]["f_micro"],
         "curve": [[share, round(expected, 4), round(score, 4)] for (share, _, expected), score in curve],
     }
@@ -116,6 +120,16 @@ def speeds(run, count, earlier, folder):
     if api.load(folder / "onnx").cascade:
         yield "student, kd-run", speed(KD_RUN, folder / "onnx/student", rows[: count // 2], folder)
         yield "committee, kd-run", speed(KD_RUN, folder / "onnx/committee", rows[: count // 8], folder)
+
+
+def with_small_student(contest, folder):
+    """Yields the figures of a run with rows enough for a small student, and that student's speed."""
+    run = contest.folder / "run"
+    yield "fit", fit(contest, run, unlabelled="many_unlabelled")
+    yield from scores(run).items()
+    allennlp("kd-export", run / "gen2", folder / "small", "--format", "onnx")
+    rows = [replace(row, label="") for row in rows_of("pstance", "train", 1)[-UNLABELLED:]]
+    yield "small student, kd-run", speed(KD_RUN, folder / "small", rows, folder)
 
 
 def draw(figures, path):
@@ -162,6 +176,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", nargs="*", choices=NAMES, default=list(NAMES))
     parser.add_argument("--rows", type=int, default=10_000)
+    parser.add_argument("--small", action="store_true")
     parser.add_argument("--earlier", type=os.path.abspath, help="a checkout of 0.2.0, to fit and predict with too")
     args = parser.parse_args()
     figures = json.loads(RESULTS.read_bytes()) if RESULTS.is_file() else {}
@@ -184,6 +199,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for name, value in speeds(runs / "pstance/run", args.rows, args.earlier, Path(folder)) if args.rows else ():
             store("pstance", name, value)
+        if args.small:
+            contest = Contest(runs / "small", "pstance", LABELS, 1, "test", None)
+            for name, value in with_small_student(contest, Path(folder)):
+                store("pstance, small", name, value)
     draw(figures["pstance"], "runs/score_and_speed.png")
 
 
