@@ -10,12 +10,10 @@ import argparse
 import itertools
 import json
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import tokenizers
 import torch
@@ -23,35 +21,12 @@ import torch
 from allennlp_kd.fitting.small_student import LAYERS
 from allennlp_kd.model.onnx_encoder import cores
 from allennlp_kd.store import storage
+from benchmarks.int8_rate import int8_rate
 from benchmarks.quality import LABELS, rows_of
 from benchmarks.shipping import KD_RUN, PEERS
 from benchmarks.speed import MINILM, allennlp, measure, processor, write_rows
 
 WIDTH = 384
-
-
-def int8_rate():
-    """Returns the operations a second of one layer's larger product alone, on all cores."""
-    helper = onnx.helper
-    pieces = np.ones((384, WIDTH), np.uint8)
-    weights = np.ones((WIDTH, 4 * WIDTH), np.int8)
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
-        "product",
-        [helper.make_tensor_value_info("x", onnx.TensorProto.UINT8, pieces.shape)],
-        [helper.make_tensor_value_info("y", onnx.TensorProto.INT32, None)],
-        [onnx.numpy_helper.from_array(weights, "w")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    times = []
-    for _ in range(200):
-        started = time.perf_counter()
-        session.run(None, {"x": pieces})
-        times.append(time.perf_counter() - started)
-    return cores() * 2 * len(pieces) * weights.size / min(times)
 
 
 def rows_per_second(runs, folder, count):
@@ -82,8 +57,8 @@ def rows_per_second(runs, folder, count):
 
     tokenizer = tokenizers.Tokenizer.from_file(str(folder / "The small student/tokenizer.json"))
     pieces = np.mean([len(tokenizer.encode(row.first, row.second)) for row in rows])
-    operations = speeds["The small student"] * pieces * LAYERS * 2 * 12 * WIDTH**2
-    print(f"With {pieces:.0f} pieces a row, the small student reaches {operations / int8_rate():.0%} of the int8 rate.")
+    share = speeds["The small student"] * pieces * LAYERS * 12 * WIDTH**2 / (cores() * int8_rate(WIDTH))
+    print(f"With {pieces:.0f} pieces a row, the small student reaches {share:.0%} of the int8 rate.")
     return speeds
 
 

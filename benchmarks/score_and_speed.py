@@ -3,7 +3,7 @@
     python -m benchmarks.score_and_speed [--data covid19 am pstance] [--rows 10000] [--small] [--earlier CHECKOUT]
 
 Each data set gets one default run, with the first sample of 400 labels of `benchmarks.quality` and 4,000 unlabelled
-rows. That of COVID-19 starts with an empty cache. Whole commands then label `--rows` rows of P-Stance that its run has
+rows. That of AM starts with an empty cache. Whole commands then label `--rows` rows of P-Stance that its run has
 not read. With `--small`, one more run on P-Stance has 16,000 unlabelled rows, and so a small student.
 Times are CPU seconds, summed over threads. The figures go into benchmarks/score_and_speed.json.
 With `--data --rows 0`, only the plot is drawn.
@@ -190,7 +190,7 @@ def main():
 
     for data in args.data:
         contest = Contest(runs / data, data, LABELS, 1, "test", None)
-        is_cold = data == "covid19"
+        is_cold = data == "am"
         store(data, "fit", fit(contest, contest.folder / "run", is_cold=is_cold))
         for name, value in scores(contest.folder / "run").items():
             store(data, name, value)

@@ -20,6 +20,7 @@ from allennlp_kd.committee.zero_shot import LARGE
 from allennlp_kd.encoders.bert import weights_in_layers
 from allennlp_kd.hub.pins import revision_of
 from allennlp_kd.model.onnx_encoder import PIECES_PER_BATCH
+from benchmarks.int8_rate import int8_rate
 from benchmarks.quality import rows_of
 from benchmarks.speed import processor
 
@@ -30,12 +31,6 @@ def timed(work, *arguments):
     started = time.process_time()
     result = work(*arguments)
     return result, time.process_time() - started
-
-
-def int8_rate():
-    """Returns the multiply-adds a second of one large product, at the best of ten tries."""
-    matrix = torch.randint(-99, 99, (2048, 2048), dtype=torch.int8)
-    return 2048**3 / min(timed(torch._int_mm, matrix, matrix)[1] for _ in range(10))
 
 
 def as_in_a_corpus(tokenized, count):
@@ -75,7 +70,7 @@ def main():
     _, seconds = timed(pipeline, inputs)
     of_pipeline = sum(map(len, states)) / seconds
 
-    rate = int8_rate()
+    rate = int8_rate(member.config.hidden_size)
     print(f"{processor(torch.device('cpu'))}: {rate / 1e9:.0f} billion int8 multiply-adds a second.")
     print("| | Pairs a second | Pieces a second | Times the pipeline | Share of the int8 rate |")
     print(f"| The pipeline | {len(inputs) / seconds:.1f} | {of_pipeline:.0f} | | |")
