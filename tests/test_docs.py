@@ -182,7 +182,7 @@ def test_the_claims_page_runs():
         sheet.assign(label=sheet["claim"][:90].map(labels)).to_excel("sheet.xlsx", index=False)
 
     run_page("docs/claims.md", {"kd-fit": ["--generations", 0]}, {"kd-sample": label_the_top_of_the_sheet})
-    assert pandas.read_excel("checked.xlsx")["missing_from_evidence"].notna().tolist() == [False, True] * 210
+    assert pandas.read_csv("checked.csv")["missing_from_evidence"].notna().tolist() == [False, True] * 210
     shares = pandas.read_csv("shares.csv").query("label == 'supports'").set_index("system")
     assert shares["share"].to_dict() == pytest.approx({"old": 0.5, "new": 1, "other": 0}, abs=0.05)
     assert shares["low"]["old"] < 0.5 < shares["high"]["old"]

@@ -79,6 +79,8 @@ def test_a_group_is_held_against_the_lexical_student_of_its_own_rule(at_odds, tm
     file = tmp_path / "study.jsonnet"
     file.write_text(str({"configs": configs, "vary": {"select_on": ["target", "source"]}}))
     settings = {name: value for name, value in at_odds.settings.items() if name != "views"}
+    # Until a student gives more than one label, both rules' checkpoints score alike.
+    settings["epochs"] = 12
     world.run(*Job(file, settings).arguments("kd-study", tmp_path / "runs"))
     (data,), _ = stored_runs.load([tmp_path / "runs"])
     methods = {method.name: method for method in data.methods}
