@@ -37,7 +37,7 @@ install() {
         # The test client of that FastAPI needs an httpx of its time.
         pip install --quiet -c lowest.txt "${checkout}[serve,cluster,llm]" pytest hypothesis pandas "httpx<0.28"
         # That transformers cannot read the safetensors of a Hugging Face export.
-        tests+=(-k "not test_an_entailment_student_reads_a_hypothesis")
+        tests+=(-k "not test_an_entailment_student_reads_a_hypothesis and not test_a_hugging_face_folder_holds")
         ;;
     newest) pip install --quiet "${checkout}[dev]" ;;
     git) pip install --quiet "git+file://$checkout" ;;
@@ -53,7 +53,7 @@ import pathlib, transformers
 words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pathlib.Path("examples/synthetic_stance.csv").read_text().lower().split()]
 words = list(dict.fromkeys(words))
 sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
-transformers.BertModel(transformers.BertConfig(len(words), **sizes)).save_pretrained("encoder")
+transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained("encoder")
 pathlib.Path("encoder/vocab.txt").write_text("\n".join(words))
 PYTHON
 }
