@@ -37,7 +37,7 @@ BASE_TEACHER = [
     {"type": "embeddings", "encoder": "intfloat/e5-small-v2", "prefix": "query: "},
     {"type": "zero_shot", "encoder": "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"},
 ]
-"""The committee of release 0.2.0."""
+"""The default committee of release 0.2.0, in today's names."""
 PROMPTED = (71.5, 88.4)
 """Mean F1 on P-Stance: Lan et al. (arXiv 2310.10467, Table 2), and MPRF (2025.emnlp-main.24, Table 3)."""
 SHARES_SHOWN = (0.1, 0.2, 0.3, 0.5)
@@ -110,8 +110,8 @@ def speeds(run, count, earlier, folder):
 
     release = release_at(earlier)
     few = write_rows(folder / "few.csv", rows_of("pstance", "train", 1)[:100])
-    fitting = [few, "-s", folder / "base", "--set", f"members={json.dumps(BASE_TEACHER)}"]
-    measure(*release, *ALLENNLP, "kd-fit", *fitting)
+    members = [] if earlier else ["--set", f"members={json.dumps(BASE_TEACHER)}"]
+    measure(*release, *ALLENNLP, "kd-fit", few, "-s", folder / "base", *members)
     yield "base committee, kd-predict", speed([*release, *kd_predict], folder / "base", rows[: count // 4], folder)
 
     sample = write_rows(folder / "sample.csv", rows[-200:])
