@@ -108,7 +108,7 @@ def committee(folder, rows, name, sample):
         known, test = ([row | {"llm": row[model]} for row in part] for part in (labelled, scored))
         fitted(own, known, [], test, sample)
         without = FinishedRun(Run(own / "run").without_llm).predictions("test")
-        with_answers = FinishedRun(own / "run").committee
+        with_answers = FinishedRun(Run(own / "run").committee)
         answers = answers_of(scored, model, with_answers.result.task.labels)
         results["without"] = macro_f1(without.gold, without.predicted)
         results[f"{model} alone"] = macro_f1(without.gold, answers.chosen)
