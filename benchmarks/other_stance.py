@@ -17,7 +17,7 @@ from allennlp_kd.store.runs import Run
 from benchmarks.quality import LABELS, SCORED
 from benchmarks.speed import allennlp
 
-SCORED_LABELS = {"mawqif": "favor,against", "vast": "favor,against,none"}
+SCORED_LABELS = {"mawqif": ["favor", "against"], "vast": ["favor", "against", "none"]}
 
 
 def tables_of(folder, name, sample):
