@@ -37,7 +37,7 @@ BASE_TEACHER = [
     {"type": "embeddings", "encoder": "intfloat/e5-small-v2", "prefix": "query: "},
     {"type": "zero_shot", "encoder": "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"},
 ]
-"""The default committee of release 0.2.0, in today's names."""
+"""The committee of release 0.2.0."""
 PROMPTED = (71.5, 88.4)
 """Mean F1 on P-Stance: Lan et al. (arXiv 2310.10467, Table 2), and MPRF (2025.emnlp-main.24, Table 3)."""
 SHARES_SHOWN = (0.1, 0.2, 0.3, 0.5)
@@ -91,13 +91,17 @@ def scores(run):
 
 
 def speed(command, model, rows, folder):
-    """Times a command on one row and on all, which tells its start from the time that a row takes."""
+    """Times a command on one row and on all, which tells its start from the time that a row takes.
+
+    Its cache holds no states from other fits. An untimed call on a few rows first puts the converted teacher there.
+    """
+    command = ["env", f"ALLENNLP_KD_CACHE={folder / 'cache'}", *command]
     costs = []
-    for used in (rows[:1], rows):
+    for used in (rows[:20], rows[:1], rows):
         output = folder / "labelled.csv"
         output.unlink(missing_ok=True)
         costs.append(cpu_seconds(*command, model, write_rows(folder / "rows.csv", used), "--output", output))
-    (start, _), (seconds, megabytes) = costs
+    _, (start, _), (seconds, megabytes) = costs
     figures = {"rows": len(rows), "start": start, "rate": round((len(rows) - 1) / (seconds - start), 1)}
     return figures | {"megabytes": megabytes, "passed": output.read_text().count(",committee\n") / len(rows)}
 
@@ -110,8 +114,8 @@ def speeds(run, count, earlier, folder):
 
     release = release_at(earlier)
     few = write_rows(folder / "few.csv", rows_of("pstance", "train", 1)[:100])
-    members = [] if earlier else ["--set", f"members={json.dumps(BASE_TEACHER)}"]
-    measure(*release, *ALLENNLP, "kd-fit", few, "-s", folder / "base", *members)
+    fitting = [few, "-s", folder / "base", "--set", f"members={json.dumps(BASE_TEACHER)}"]
+    measure(*release, *ALLENNLP, "kd-fit", *fitting)
     yield "base committee, kd-predict", speed([*release, *kd_predict], folder / "base", rows[: count // 4], folder)
 
     sample = write_rows(folder / "sample.csv", rows[-200:])
