@@ -160,7 +160,7 @@ def draw(figures, path):
     for share in SHARES_SHOWN:
         if share in curve and abs(share - figures["share"]) > 0.05:
             axes.plot(*curve[share], "o", markersize=4, color=COLOURS[0])
-            axes.annotate(f"{share:.0%}", curve[share], (0, 6), textcoords="offset points", ha="center", color="0.3")
+            axes.annotate(f"{share:.0%}", curve[share], (0, -14), textcoords="offset points", ha="center", color="0.3")
     named = {
         "Committee": (committee, 100 * figures["committee"]["f_micro"]),
         f"The cascade that is kept, passing back {figures['share']:.0%}": curve[figures["share"]],
@@ -168,10 +168,10 @@ def draw(figures, path):
     }
     for name, point in named.items():
         axes.plot(*point, "o", markersize=9, color=COLOURS[1 if "kept" in name else 0])
-        offset, across, up = ((10, 6), "left", "bottom") if "kept" in name else ((0, -10), "center", "top")
-        axes.annotate(f"{name}: {point[1]:.1f}", point, offset, textcoords="offset points", ha=across, va=up)
+        offset, across = ((8, 6), "left") if "kept" in name else ((0, 12), "center")
+        axes.annotate(f"{name}: {point[1]:.1f}", point, offset, textcoords="offset points", ha=across, va="bottom")
     axes.set(ylim=(62, 90), title=f"Stance on P-Stance, from {LABELS} labels", ylabel="Mean F1 of the stances (%)")
-    axes.set(xlim=(0, 1.15 * student), xlabel="Rows a second on one core, with kd-run")
+    axes.set(xlim=(-0.02 * student, 1.15 * student), xlabel="Rows a second on one core, with kd-run")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
