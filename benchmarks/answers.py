@@ -109,7 +109,9 @@ def committee(folder, rows, name, sample):
         fitted(own, known, [], test, sample)
         without = FinishedRun(Run(own / "run").without_llm).predictions("test")
         with_answers = FinishedRun(Run(own / "run").committee)
-        answers = answers_of(scored, model, with_answers.result.task.labels)
+        lines = with_answers.stored.predictions("test")
+        no_copies = [row for row, line in zip(scored, lines, strict=True) if line.get("scored", True)]
+        answers = answers_of(no_copies, model, with_answers.result.task.labels)
         results["without"] = macro_f1(without.gold, without.predicted)
         results[f"{model} alone"] = macro_f1(without.gold, answers.chosen)
         results[f"with {model}"] = macro_f1(without.gold, with_answers.predictions("test").predicted)
