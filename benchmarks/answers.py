@@ -36,6 +36,7 @@ from allennlp_kd.plugin.running.training import leaving_no_trace
 from allennlp_kd.report.stored_runs import FinishedRun
 from allennlp_kd.statistics.corpus import Corpus, Labelled
 from allennlp_kd.statistics.corpus_shares import corpus_shares, study_of
+from allennlp_kd.store import storage
 from allennlp_kd.store.runs import Run
 
 LABELS = 200
@@ -109,7 +110,7 @@ def committee(folder, rows, name, sample):
         fitted(own, known, [], test, sample)
         without = FinishedRun(Run(own / "run").without_llm).predictions("test")
         with_answers = FinishedRun(Run(own / "run").committee)
-        lines = with_answers.stored.predictions("test")
+        lines = storage.read_lines(with_answers.stored.predictions_file("test"))
         no_copies = [row for row, line in zip(scored, lines, strict=True) if line.get("scored", True)]
         answers = answers_of(no_copies, model, with_answers.result.task.labels)
         results["without"] = macro_f1(without.gold, without.predicted)

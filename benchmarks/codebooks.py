@@ -76,7 +76,7 @@ def scores_of(data, name, sample, method):
     for model, scores in (("", result.test), ("n-grams ", baseline["test"])):
         found |= {f"{model}accuracy": scores["accuracy"], f"{model}macro F1": scores["macro_f1"]}
     if name != "uk_acts":
-        records = [record for record in Run(folder / "run/gen0").predictions("test") if record.get("scored", True)]
+        records = Run(folder / "run/gen0").predictions("test")
         gold = np.array([int(record["label"]) for record in records])
         predicted = np.array([int(max(record["logits"], key=record["logits"].get)) for record in records])
         found |= {
