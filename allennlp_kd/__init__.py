@@ -11,7 +11,7 @@ from typing import Any
 
 import _allennlp_kd_hook
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 ALLENNLP_VERSION = "2.10.1"
 REGISTERING_PACKAGES = (

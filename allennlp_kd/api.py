@@ -417,4 +417,4 @@ def agreement(rows: Any, coders: Sequence[str] = (), codebook: Any = None) -> di
 
     read = None if codebook is None else read_codebook(codebook)
     by_head = {name: figures(each) for name, each in agreement_by_head(Table.of(rows), coders, read).items()}
-    return by_head if read and not read.is_simple else by_head.popitem()[1]
+    return by_head if read and read.names_heads else by_head.popitem()[1]

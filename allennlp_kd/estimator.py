@@ -231,7 +231,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator):
         self._committee = Classifier.load(committee, device) if committee else None
         outputs = self._classifier.outputs
         self._orders = [list(range(len(output.labels))) for output in outputs]
-        if len(self._classifier.card.heads) == 1:
+        if not self._classifier.codebook.names_heads:
             # scikit-learn expects the classes of a single output to be sorted.
             spelt = outputs[0].labels
             self._orders[0].sort(key=lambda i: (isinstance(spelt[i], str), spelt[i]))

@@ -20,14 +20,18 @@ from benchmarks.speed import allennlp
 SCORED_LABELS = {"mawqif": ["favor", "against"], "vast": ["favor", "against", "none"]}
 
 
+def mawqif_tables(folder, questions, sample):
+    table = pandas.read_csv(folder / "mawqif/Mawqif_AllTargets_Train.csv", na_filter=False)
+    table = table[["text", "target", *questions]].sample(frac=1, random_state=0)
+    return table[SCORED:].sample(LABELS, random_state=sample), table[:SCORED]
+
+
 def tables_of(folder, name, sample):
     """Returns the labelled rows, and the scored ones, which are the same for every sample."""
     if name == "vast":
         train, validation = (pandas.read_csv(folder / f"vast/{part}.csv", na_filter=False) for part in ("train", "val"))
         return train, validation[validation["seen?"] == 0]
-    table = pandas.read_csv(folder / "mawqif/Mawqif_AllTargets_Train.csv", na_filter=False)
-    table = table[["text", "target", "stance"]].sample(frac=1, random_state=0)
-    return table[SCORED:].sample(LABELS, random_state=sample), table[:SCORED]
+    return mawqif_tables(folder, ["stance"], sample)
 
 
 def main():

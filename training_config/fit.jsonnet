@@ -5,7 +5,8 @@
     effort: 'standard',
     max_length: null,
 
-    // The student. With an encoder that was not trained for entailment, it is a `pooled_pair`.
+    // The student, if it has a sentence to test, and otherwise e5-small-v2. With an encoder that was not trained for
+    // entailment, it is a `pooled_pair`.
     encoder: 'cross-encoder/nli-deberta-v3-xsmall',
     learning_rate: null,
     epochs: null,

@@ -21,6 +21,12 @@ def _mark(is_kept: bool) -> str:
     return "kept" if is_kept else ""
 
 
+def _explanation(questions: Sequence[QuestionResult]) -> str:
+    """Names the headline score, and says what it is."""
+    task = task_of(questions[0].heads)
+    return task.explanation if len(questions) == 1 else f"{task.headline} is the mean over the questions."
+
+
 def show_result(result: Result) -> None:
     """Shows one model: a group's students, and every score on every held-out part."""
     if result.students:
@@ -35,7 +41,7 @@ def show_result(result: Result) -> None:
     names = list(dict.fromkeys(name for scores in parts.values() for name in scores))
     show(["", *parts], [[name, *(_percent(scores, name) for scores in parts.values())] for name in names])
     if parts:
-        print(result.task.explanation)
+        print(_explanation(result.questions))
     show_further(result)
     show_abstention(result.abstention)
     if result.teacher_temperature:
@@ -83,8 +89,7 @@ def show_committee(summary: Summary, questions: Sequence[QuestionResult]) -> Non
     headers = ["expected\nscore", "score on\ntest rows"][: len(parts)]
     show(["", "weight", *headers, "time", ""], rows)
     if summary.generations[0].scores:
-        meaning = task_of(questions[0].heads).explanation if len(questions) == 1 else "is the mean over the questions."
-        note = f"The score {meaning} No row is scored by a model that learnt from it."
+        note = f"The score {_explanation(questions)} No row is scored by a model that learnt from it."
         print(textwrap.fill(note, 100), end="\n\n")
 
 

@@ -119,7 +119,7 @@ def _predict(args: argparse.Namespace) -> None:
     _Manager(predictor, args.input_file, args.output_file, args.batch_size, show, args.use_dataset_reader).run()
     blank = getattr(predictor, "blank", 0)
     if blank:
-        print(f"{blank:,} rows have no text, and got an empty prediction.", file=sys.stderr)
+        print(f"{blank:,} row(s) have no text, and got an empty prediction.", file=sys.stderr)
 
 
 def _evaluate(args: argparse.Namespace) -> None:

@@ -61,8 +61,6 @@ class Entailment(FineTuned):
         The member's folder in the archive that is being loaded.
     together : `bool`, optional (default = `True`)
         Only stored models and jobs have it, with `sentences`.
-    described : `Optional[list[str]]`, optional (default = `None`)
-        The hypotheses that a codebook gives, which are tested if there is no `hypothesis`.
     """
 
     default_encoder = XSMALL
@@ -82,14 +80,13 @@ class Entailment(FineTuned):
         max_length: int = 128,
         serialization_dir: Optional[str] = None,
         together: bool = True,
-        described: Optional[list[str]] = None,
     ) -> None:
         labels = labels_of(vocab)
         folder = pretrained.archived(serialization_dir)
         if folder:
             asked = msgspec.convert(storage.read_json(folder / HYPOTHESES) | {"labels": labels}, Hypotheses)
         elif task == "stance":
-            asked = Hypotheses(labels, hypotheses_for(labels, hypothesis or described or None), opposite)
+            asked = Hypotheses(labels, hypotheses_for(labels, hypothesis or None), opposite)
         else:
             asked = Hypotheses(labels, sentences=sentences, together=together and sentences > 0)
         one_for_each = len(asked.hypotheses) > 1

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Optional
 
@@ -22,7 +23,7 @@ from allennlp_kd.encoders.torch_encoder import Tensors, TorchEncoder, padded, to
 from allennlp_kd.errors import InputError
 from allennlp_kd.model.scorer import gold_of, shares_of
 from allennlp_kd.models.student import LabelledBatch, Student, learnt_state
-from allennlp_kd.models.transformer import operations_per_piece
+from allennlp_kd.models.transformer import EntailmentPair, operations_per_piece
 from allennlp_kd.plugin.archives.archive import save_tensors
 from allennlp_kd.plugin.compat.pickles import load_tensors
 from allennlp_kd.plugin.models.optimization import FusedAdamW, rate_at_width, shuffled_batches
@@ -94,6 +95,13 @@ class FineTuned(Member):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def share_pretrained(self, other: Member) -> None:
+        for name, module in self.named_modules():
+            for key, parameter in list(module.named_parameters(recurse=False)):
+                shared = getattr(other.get_submodule(name), key)
+                if not parameter.requires_grad and parameter.shape == shared.shape:
+                    setattr(module, key, shared)
+
     def as_logits(self, outputs: Any, rows: Sequence[Row]) -> Any:
         """Turns the student's outputs, for the pairs of `rows` in order, into (rows, labels)."""
         return outputs
@@ -123,11 +131,11 @@ class FineTuned(Member):
         def tokens(batch: np.ndarray) -> dict[str, Tensors]:
             return {"tokens": padded(self.indexer, [pair for i in batch for pair in pairs[i]], self.device)}
 
-        def forward(batch: np.ndarray) -> dict[str, torch.Tensor]:
-            output = self.student(tokens=tokens(batch))
-            logits = self.as_logits(output["logits"].float(), [rows[i] for i in batch])
-            loss = -(balanced[batch] * logits.log_softmax(-1)).sum(-1).mean()
-            return {"loss": loss + output.get("auxiliary_loss", 0)}
+        def forward(mean_size: float, part: np.ndarray) -> dict[str, torch.Tensor]:
+            output = self.student(tokens=tokens(part))
+            logits = self.as_logits(output["logits"].float(), [rows[i] for i in part])
+            loss = -(balanced[part] * logits.log_softmax(-1)).sum(-1).mean() + output.get("auxiliary_loss", 0)
+            return {"loss": loss * (len(part) / mean_size)}
 
         if isinstance(self.student, Student):
             gold = torch.tensor(gold_of(rows, self.labels), device=self.device)
@@ -140,8 +148,11 @@ class FineTuned(Member):
         updater = Updater(optimizer, len(batches), "linear", 1, self.device, how.precision)
         self.student.train(self.dropout)
         for number, batch in enumerate(tqdm(batches, label, unit="step", leave=False, disable=None)):
-            (output,) = updater.step(number, [batch], forward)
-        if not math.isfinite(output["loss"].item()):
+            # A row may have a pair for each label. Memory goes by the pairs that are read at once.
+            count = math.ceil(sum(len(pairs[i]) for i in batch) / BATCH_SIZE)
+            parts = np.array_split(batch, min(count, len(batch)))
+            outputs = updater.step(number, parts, partial(forward, len(batch) / len(parts)))
+        if not all(math.isfinite(output["loss"].item()) for output in outputs):
             raise InputError(f"The loss of {label} is no longer finite. Give that member a lower learning_rate.")
 
     def cross_validate(self, rows: Sequence[Row], how: CrossValidation) -> np.ndarray:
@@ -171,6 +182,9 @@ class FineTuned(Member):
         # The folds' mean has not seen a review's corrections.
         if not self.averaged or first_given != list(rows):
             self._train(rows, how, f"{how.label}, on all rows")
+        # The next copy of this member must not train beside what this one needed for its training.
+        if isinstance(self.student, EntailmentPair):
+            self.student.forget_frozen_states()
         return logits
 
     def operations(self, labelled: int, scored: int, pieces: float) -> float:

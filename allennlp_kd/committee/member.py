@@ -72,7 +72,8 @@ class Member(torch.nn.Module, Registrable, Voter):
 
     All that it learns must be in its `state_dict`. Beside `vocab`, its constructor may take the committee's `task`,
     `hypothesis`, `max_length` and `codebook`, and a `serialization_dir` in which it finds what `save` wrote. If its
-    config has `columns`, those columns of the user's table are in each row's `cells`.
+    config has `columns`, those columns of the user's table are in each row's `cells`. One that takes no `codebook` is
+    copied for each head of a codebook.
 
     # Parameters
 
@@ -105,6 +106,9 @@ class Member(torch.nn.Module, Registrable, Voter):
 
     def start_without_labels(self, rows: Sequence[Row]) -> None:
         """Takes the place of `fit` where no row has a label. `rows` are like those that it will be asked about."""
+
+    def share_pretrained(self, other: "Member") -> None:
+        """May take the weights that it never changes from another copy of itself, to save memory."""
 
     def fit(self, rows: Sequence[Row]) -> None:
         """Learns from these rows alone, and forgets any earlier ones."""

@@ -13,7 +13,6 @@ from allennlp.models import Model
 
 from allennlp_kd.committee.member import Member
 from allennlp_kd.data.codebook import Codebook
-from allennlp_kd.data.definitions import described_hypotheses
 from allennlp_kd.data.evidence import with_evidence
 from allennlp_kd.data.rows import Row
 from allennlp_kd.model.mixing import Mix, Mixed, mixes_of
@@ -42,8 +41,7 @@ class Committee(Student):
     vocab : `Vocabulary`
         Its `labels` namespace holds the labels.
     members : `list[Lazy[Member]]`
-        Each is given those of `task`, `hypothesis`, `max_length`, `codebook` and `in_pieces` that it takes. One that
-        takes `described` gets the hypothesis that the codebook gives for each label.
+        Each is given those of `task`, `hypothesis`, `max_length`, `codebook` and `in_pieces` that it takes.
     task : `str`, optional (default = `"stance"`)
         Either `stance` or `verification`.
     hypothesis : `Optional[Any]`, optional (default = `None`)
@@ -82,8 +80,6 @@ class Committee(Student):
         self.codebook = Codebook.loads(codebook) if codebook else None
         shared = {"vocab": vocab, "task": task, "hypothesis": hypothesis, "max_length": max_length}
         shared |= {"codebook": self.codebook, "in_pieces": in_pieces}
-        questions = self.codebook.questions if self.codebook else ()
-        shared["described"] = [sentence for each in questions for sentence in described_hypotheses(each) or ()]
         self.members = torch.nn.ModuleList(
             member.construct(
                 serialization_dir=serialization_dir and str(Path(serialization_dir, MEMBERS, str(i))), **shared

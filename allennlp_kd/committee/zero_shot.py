@@ -9,12 +9,13 @@ import numpy as np
 from allennlp.data import Vocabulary
 
 from allennlp_kd.committee.frozen import FrozenMember
+from allennlp_kd.committee.head_hypotheses import check_hypothesis, head_hypotheses
 from allennlp_kd.committee.member import Member
 from allennlp_kd.committee.questions import QuestionRows
 from allennlp_kd.committee.regression import fit_heads
-from allennlp_kd.data.codebook import YES, Codebook, Head, Question
-from allennlp_kd.data.definitions import FEWEST_TO_SCORE, described_hypotheses, hypotheses_of
-from allennlp_kd.data.hypotheses import OPPOSITE, STANCE, hypotheses_for
+from allennlp_kd.data.codebook import YES, Codebook, Head
+from allennlp_kd.data.definitions import FEWEST_TO_SCORE
+from allennlp_kd.data.hypotheses import OPPOSITE, STANCE
 from allennlp_kd.data.labels import matching_positions
 from allennlp_kd.data.rows import Row
 from allennlp_kd.encoders.torch_encoder import Reading
@@ -78,22 +79,9 @@ def _speaks_for(head: Head, hypotheses: Sequence[str]) -> np.ndarray:
     return each_label[[agreeing]] - each_label[[disagreeing]]
 
 
-def _fits(given: Any, question: Question) -> bool:
-    """Says whether the setting `hypothesis` is worded for a question. Of several labels, each needs its own."""
-    if isinstance(given, str):
-        return "{label}" in given or not question.several
-    is_named = not isinstance(given, Mapping) or matching_positions(question.labels, list(given)) is not None
-    return is_named and len(given) == len(question.labels)
-
-
 def _hypotheses_of(head: Head, given: Optional[Any], with_opposite: bool) -> list[str]:
     """Returns the sentences that are tested for a head. `given` is the setting `hypothesis`."""
-    question = head.question
-    if given is None or not _fits(given, question):
-        given = hypotheses_of(question) if question.several else described_hypotheses(question)
-    hypotheses = hypotheses_for([label.lower() for label in question.labels], given)
-    if head.label is not None:
-        return [hypotheses[question.labels.index(head.label)]]
+    hypotheses = head_hypotheses(head, given)
     return [STANCE, OPPOSITE] if with_opposite and hypotheses == [STANCE] else hypotheses
 
 
@@ -127,12 +115,14 @@ class ZeroShot(FrozenMember):
         The member's folder in the archive that is being loaded.
     codebook : `Optional[Codebook]`, optional (default = `None`)
         Each head tests the definitions of its own labels.
-    most_labels : `int`, optional (default = `5`)
+    most_labels : `Optional[int]`, optional (default = `None`)
         Questions with more labels than this are left to the other members, unless that is all of them.
     layer : `Optional[int]`, optional (default = `None`)
         The layer whose states are read, counted from 1. By default it is the last, which the pretrained head needs.
     int8 : `bool`, optional (default = `False`)
         Whether it runs in int8 on a CPU, in the fit and in every prediction. On a GPU it then runs in half precision.
+    questions : `Optional[list[str]]`, optional (default = `None`)
+        The names of the questions that it answers. By default it answers all.
     """
 
     ARRAYS = ("names", "weights", "intercepts")
@@ -149,24 +139,22 @@ class ZeroShot(FrozenMember):
         max_length: int = 128,
         serialization_dir: Optional[str] = None,
         codebook: Optional[Codebook] = None,
-        most_labels: int = 5,
+        most_labels: Optional[int] = None,
         layer: Optional[int] = None,
         int8: bool = False,
+        questions: Optional[list[str]] = None,
     ) -> None:
         reading: Reading = "logits" if pretrained_head else "first and mean"
         layer = None if pretrained_head else layer
         super().__init__(vocab, reading, encoder, max_length, serialization_dir, codebook, layer, int8)
         self.strength = strength
         self.pretrained_head = pretrained_head
-        heads = (codebook or Codebook.of_labels(self.labels)).heads
-        is_unused = task == "stance" and hypothesis and not any(_fits(hypothesis, head.question) for head in heads)
+        codebook = codebook or Codebook.of_labels(self.labels)
         # An archive asks what it was fitted to.
-        if is_unused and not serialization_dir:
-            labels = "; or ".join(dict.fromkeys(", ".join(head.question.labels) for head in heads))
-            raise InputError(
-                f"The setting hypothesis must be one sentence with {{label}}, or one for each of {labels}."
-            )
-        with_few_labels = [head for head in heads if len(head.question.labels) <= most_labels]
+        if task == "stance" and not serialization_dir:
+            check_hypothesis(hypothesis, codebook.questions)
+        heads = [head for head in codebook.heads if questions is None or head.question.name in questions]
+        with_few_labels = [head for head in heads if not most_labels or len(head.question.labels) <= most_labels]
         self.asked = {
             head: _hypotheses_of(head, hypothesis, pretrained_head) if task == "stance" else []
             for head in with_few_labels or heads

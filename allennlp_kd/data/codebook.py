@@ -21,6 +21,11 @@ def _key_of(label: str) -> str:
     return label_key(label.lower())
 
 
+def plain_name(name: Any) -> str:
+    """Returns a `label` or a `question:label` from a setting or a flag in lower case, and without spaces around it."""
+    return ":".join(part.strip() for part in str(name).lower().split(":"))
+
+
 @dataclass(frozen=True)
 class Question:
     """One thing that is asked of every text.
@@ -166,23 +171,23 @@ class Codebook:
 
     @cached_property
     def only_question(self) -> Optional[Question]:
-        """The question that is meant where a table names none, as a column `label` does. Of several, none is."""
+        """The question whose name is left out of columns such as `label` and `llm`. Of several, none is."""
         return self.questions[0] if len(self.questions) == 1 else None
 
     @property
-    def is_simple(self) -> bool:
-        """Whether it gives a row one label, so that what is written of the row need not name a question."""
-        return bool(self.only_question and not self.only_question.several)
+    def names_heads(self) -> bool:
+        """Whether logits, scores and stored answers need their head's name to tell them apart."""
+        return not self.only_question or self.only_question.several
 
     @cached_property
     def by_key(self) -> dict[str, Question]:
         """The questions, each under the `question` of its answers."""
-        return {UNNAMED if self.is_simple else question.name.lower(): question for question in self.questions}
+        return {question.name.lower() if self.names_heads else UNNAMED: question for question in self.questions}
 
     @property
     def outputs(self) -> list[str]:
         """The name of each of the model's logits."""
-        if self.is_simple:
+        if not self.names_heads:
             return list(self.heads[0].labels)
         return [f"{head.name.lower()}: {label}" for head in self.heads for label in head.labels]
 

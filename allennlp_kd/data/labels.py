@@ -264,6 +264,11 @@ def matching_positions(labels: Sequence[str], others: Sequence[str]) -> Optional
     return None
 
 
+def mean_entailment(labels: Sequence[str]) -> bool:
+    """Says whether the labels are stances or verdicts, which an entailment model's own head can give."""
+    return matching_positions(labels, FEVER) is not None or set(labels) == set(FNC)
+
+
 def fnc_positions(labels: Sequence[str], others: Sequence[str]) -> Optional[list[int]]:
     """Returns where FNC's labels stand among an entailment model's. `discuss` and `unrelated` share neutral."""
     positions = matching_positions(FEVER, others)

@@ -12,6 +12,7 @@ import torch
 
 from allennlp_kd.committee.columns import Columns
 from allennlp_kd.committee.coverage import Coverage
+from allennlp_kd.committee.each_head import EachHead
 from allennlp_kd.committee.embeddings import Embeddings
 from allennlp_kd.committee.entailment import Entailment
 from allennlp_kd.committee.fine_tuned import FineTuned
@@ -147,6 +148,9 @@ class Contents:
             return self._part(model.student, indexer)
         if kind is FineTuned:
             return self._part(model.student, model.indexer)
+        if kind is EachHead:
+            copies = [self._part(copy, None) if copy else None for copy in model.answering]
+            return parts.ByHeadPart(copies, model.codebook.sizes)
         if kind is Embeddings:
             number = self._network(model, model.indexer)
             self.arrays[number] = model
@@ -159,7 +163,7 @@ class Contents:
             return self._ngrams(model, whole_evidence=True)
         if kind is NgramMember:
             linears = [self._ngrams(linear, whole_evidence=False) for linear in model.fitted]
-            return parts.ByQuestionPart([*linears]) if len(linears) > 1 else linears[0]
+            return parts.ByQuestionPart([*linears])
         if kind is CoverageLinear:
             number = self._next_number()
             self.arrays[number] = model

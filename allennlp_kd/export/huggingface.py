@@ -1,7 +1,11 @@
 """A Hugging Face model folder, which needs neither AllenNLP nor this package."""
 
 import json
+import re
+from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save
@@ -11,6 +15,7 @@ from allennlp_kd.encoders.int8_student import NOT_ROUNDED, InInt8, int8_students
 from allennlp_kd.errors import InputError
 from allennlp_kd.export.markdown import code, labels_and_targets, score_table, shared_scores
 from allennlp_kd.export.staging import new_folder
+from allennlp_kd.model.answers import Output
 from allennlp_kd.model.card import UNCALIBRATED
 from allennlp_kd.models.checkpoints import output_layer
 from allennlp_kd.models.transformer import TransformerPair
@@ -18,6 +23,8 @@ from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.models.blend import Blend
 from allennlp_kd.readers import pretrained
 from allennlp_kd.readers.pair_indexer import PairIndexer
+
+LONGEST_NAME = 50
 
 
 def _preparation(classifier: Classifier) -> list[str]:
@@ -53,7 +60,7 @@ def _notes(classifier: Classifier, indexer: PairIndexer) -> list[str]:
             notes.append("Its recalibration is not part of this model. Run kd-calibrate again, and export the result.")
     if int8_students(classifier.model):
         notes.append(NOT_ROUNDED)
-    if card.head.abstention:
+    if any(head.abstention for head in card.heads):
         notes.append("The archive's threshold for abstaining is not part of this model.")
     if card.saw_held_out_text:
         notes.append("Training was allowed to see validation and test text, without labels.")
@@ -68,12 +75,25 @@ def _example(classifier: Classifier, indexer: PairIndexer) -> dict[str, str]:
     return {"text": text, "text_pair": text_pair} if text_pair else {"text": text}
 
 
-def _model_card(classifier: Classifier, indexer: PairIndexer, temperature: float, folder_name: str) -> str:
+def _thresholds(output: Output) -> list[str]:
+    """A pipeline gives each of several labels its probability, and does not say which apply."""
+    if not output.question.several:
+        return []
+    thresholds = (
+        f"{code(label)} {card.threshold:.3f}" for label, card in zip(output.labels, output.cards, strict=True)
+    )
+    return [f"A label applies where its probability reaches its threshold: {', '.join(thresholds)}."]
+
+
+def _model_card(
+    classifier: Classifier, output: Output, indexer: PairIndexer, temperatures: Sequence[float], folder: Path
+) -> str:
     card = classifier.card
     task = classifier.reader.task
     tidying = "undoes HTML escapes" if classifier.layout.names[0] == "text" else "the spacing of punctuation"
+    listed = ", ".join(f"{temperature:.3f}" for temperature in temperatures)
     calibration = (
-        f"The temperature, {temperature:.3f}, is folded into the head, so the softmax gives calibrated "
+        f"The temperature, {listed}, is folded into the head, so the pipeline gives calibrated "
         "probabilities. It was fitted on the validation or calibration rows, whose ECE is therefore "
         "optimistic, and it may not hold in another domain."
     )
@@ -81,10 +101,11 @@ def _model_card(classifier: Classifier, indexer: PairIndexer, temperature: float
         "---\nlibrary_name: transformers\npipeline_tag: text-classification\n---",
         f"# A calibrated {task} classifier" if card.is_calibrated else f"# A {task} classifier",
         f"Trained from {code(card.settings and card.settings.encoder)} with allennlp_kd {card.version}, on "
-        f"{sum(card.training_rows.values()):,} rows. {labels_and_targets(card)}",
+        f"{card.labelled_rows:,} rows. {labels_and_targets(card, output.labels)}",
         "```python\nfrom transformers import pipeline\n\n"
-        f'classify = pipeline("text-classification", {json.dumps(folder_name)}, top_k=None, truncation=True)\n'
+        f'classify = pipeline("text-classification", {json.dumps(folder.as_posix())}, top_k=None, truncation=True)\n'
         f"classify({json.dumps(_example(classifier, indexer))})\n```",
+        *_thresholds(output),
         *_notes(classifier, indexer),
         f"The archive also tidies white space and {tidying}.",
         "## Scores",
@@ -94,12 +115,10 @@ def _model_card(classifier: Classifier, indexer: PairIndexer, temperature: float
     return "\n\n".join(blocks) + "\n"
 
 
-def _encoder_of(classifier: Classifier, archive: str) -> tuple[TransformerPair, float]:
-    """Returns the part of the archive that transformers can run, and the temperature that calibrates it."""
+def _encoder_of(classifier: Classifier, archive: str) -> TransformerPair:
+    """Returns the part of the archive that transformers can run."""
     student = classifier.model.student
-    temperature = classifier.temperature
     if isinstance(student, Blend):
-        temperature = classifier.card.encoder_temperature or float(student.temperatures[0])
         student = student.encoder
     if isinstance(student, InInt8):
         student = student.student
@@ -113,7 +132,39 @@ def _encoder_of(classifier: Classifier, archive: str) -> tuple[TransformerPair, 
             f"{archive} holds a {type(student).__name__} model, which transformers cannot run. Use allennlp "
             "kd-predict with it, add --format onnx, or train with --set student=transformer_pair."
         )
-    return student, temperature
+    return student
+
+
+def _temperatures_of(classifier: Classifier, output: Output) -> list[float]:
+    """Returns the temperature that calibrates the encoder for each of a question's heads."""
+    student = classifier.model.student
+    if isinstance(student, Blend):
+        return [classifier.card.encoder_temperature or float(student.temperatures[0])] * len(output.cards)
+    return [card.temperature for card in output.cards]
+
+
+def _for_question(transformer: Any, output: Output, temperatures: Sequence[float]) -> Any:
+    """Returns a copy whose last layer gives one question's calibrated logits. Each of several labels has a sigmoid."""
+    model = deepcopy(transformer)
+    for parameter in output_layer(model).parameters():
+        by_head = zip(parameter.data[output.columns].chunk(len(temperatures)), temperatures, strict=True)
+        calibrated = torch.cat([of_head / temperature for of_head, temperature in by_head])
+        parameter.data = calibrated[1::2] - calibrated[::2] if output.question.several else calibrated
+    labels = list(map(str, output.labels))
+    model.config.id2label = dict(enumerate(labels))
+    model.config.label2id = {label: position for position, label in enumerate(labels)}
+    model.config.architectures = [type(model).__name__]
+    if output.question.several:
+        model.config.problem_type = "multi_label_classification"
+    return model
+
+
+def _write_model(model: Any, indexer: PairIndexer, folder: Path) -> None:
+    model.config.save_pretrained(str(folder))
+    pretrained.save_tokenizer(indexer.tokenizer, folder)
+    weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
+    # safetensors' own writer makes a file that only its owner can read.
+    (folder / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
 
 
 def export_huggingface(archive: str, folder: Path) -> list[str]:
@@ -132,29 +183,18 @@ def export_huggingface(archive: str, folder: Path) -> list[str]:
         assert isinstance(classifier.cascade.student, Classifier)
         classifier = classifier.cascade.student
         notes.append("The archive is a cascade. This is its student alone. For the whole, add --format onnx.")
-    if len(classifier.card.heads) > 1:
-        raise InputError(
-            "Hugging Face folders need a model of one question with one answer, since a pipeline takes one softmax "
-            "over all logits. Add --format onnx."
-        )
-    student, temperature = _encoder_of(classifier, archive)
-    model = student.transformer
-    with torch.no_grad():
-        for parameter in output_layer(model).parameters():
-            parameter /= temperature
-    labels = list(map(str, classifier.spelt_labels))
-    model.config.id2label = dict(enumerate(labels))
-    model.config.label2id = {label: position for position, label in enumerate(labels)}
-    model.config.architectures = [type(model).__name__]
+    student = _encoder_of(classifier, archive)
     indexer = classifier.reader.pair_indexer
     assert indexer is not None
     indexer.tokenizer.model_max_length = indexer.max_length
     with new_folder(folder) as staged:
-        model.config.save_pretrained(str(staged))
-        pretrained.save_tokenizer(indexer.tokenizer, staged)
-        weights = {name: tensor.contiguous().clone() for name, tensor in model.state_dict().items()}
-        # safetensors' own writer makes a file that only its owner can read.
-        (staged / "model.safetensors").write_bytes(save(weights, metadata={"format": "pt"}))
-        model_card = _model_card(classifier, indexer, temperature, folder.resolve().name)
-        (staged / "README.md").write_text(model_card, encoding="utf-8")
+        for number, output in enumerate(classifier.outputs, 1):
+            # A pipeline answers one question. Like a prediction's columns, its folder has that question's prefix.
+            name = output.prefix and f"{number}_" + re.sub(r"\W+", "_", output.prefix)[:LONGEST_NAME].strip("_")
+            temperatures = _temperatures_of(classifier, output)
+            _write_model(_for_question(student.transformer, output, temperatures), indexer, staged / name)
+            model_card = _model_card(classifier, output, indexer, temperatures, Path(folder.resolve().name, name))
+            (staged / name / "README.md").write_text(model_card, encoding="utf-8")
+            if name:
+                notes.append(f"The question {output.question.name} is in {folder / name}.")
     return notes + _notes(classifier, indexer)

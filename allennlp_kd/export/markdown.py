@@ -1,6 +1,6 @@
 """What the READMEs of both kinds of folder share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -44,9 +44,9 @@ def without_private_targets(card: AnyCard) -> AnyCard:
     )
 
 
-def labels_and_targets(card: Card) -> str:
-    """Returns the sentences that list the model's labels and targets."""
-    sentences = [f"Labels: {', '.join(map(code, card.labels))}."]
+def labels_and_targets(card: Card, labels: Sequence[Any]) -> str:
+    """Returns the sentences that list these `labels` and the model's targets."""
+    sentences = [f"Labels: {', '.join(map(code, labels))}."]
     targets = shared_targets(card)
     if targets:
         sentences.append(f"Targets: {', '.join(map(code, targets))}.")

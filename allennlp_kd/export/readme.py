@@ -101,8 +101,8 @@ def readme(card: ExportedCard, folder_name: str, note: str) -> str:
     kind = "claim" if card.claim_layout else "text"
     blocks = [f"# A calibrated {kind} classifier"] if card.is_calibrated else [f"# A {kind} classifier", UNCALIBRATED]
     blocks += [
-        f"Trained with allennlp_kd {card.version} on {sum(card.training_rows.values()):,} labelled rows. {note} "
-        f"{labels_and_targets(card)}",
+        f"Trained with allennlp_kd {card.version} on {card.labelled_rows:,} labelled rows. {note} "
+        f"{labels_and_targets(card, card.labels)}",
         "To label a table without torch, install allennlp_kd from its checkout, wheel or git URL:",
         f"```sh\npip install --no-deps PATH_OR_URL\npip install -r {folder}/requirements.txt\n"
         f"kd-run predict {folder} rows.csv --output labelled.csv\n```",

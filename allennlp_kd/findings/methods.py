@@ -32,7 +32,7 @@ def _of_separate_sample(fitted: Fitted, by_head: Sequence[Sequence[Row]]) -> Ite
             if head.question == question and rows
         ]
         coders = [agreement(each, ordered=question.ordered) for each in counts]
-        named = f" for {question.name}" if len(codebook.questions) > 1 else ""
+        named = "" if codebook.only_question else f" for {question.name}"
         yield from methods.of_coders(coders, question.ordered, named)
 
 

@@ -258,7 +258,7 @@ def estimate_shares(
 
     coded_names = [column.name for column in coded]
     headers = [column.name for column in read.columns] + coded_names + ["target"] * read.by_target
-    names_questions = len(codebook.questions) > 1
+    names_questions = not codebook.only_question
     if names_questions and "question" in headers:
         raise InputError("The table of shares has a column named question already. Rename the one that --by names.")
     dated = next((column.name for column in reversed(read.columns) if column.period), None)

@@ -76,7 +76,7 @@ def read_corpus(fitted: FittedHead, file: TableSource, options: Options) -> Corp
     if not len(corpus):
         raise InputError(f"No row of {file} has a text. Name another file.")
     if corpus.facts.blank:
-        blank = f"{corpus.facts.blank} rows have no text or a deleted one, and count in no finding."
+        blank = f"{corpus.facts.blank:,} row(s) have no text or a deleted one, and count in no finding."
         fitted.whole.say_once([provenance.WARNING + blank])
     return corpus
 

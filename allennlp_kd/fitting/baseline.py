@@ -52,5 +52,4 @@ def write_baseline(run: Run, data: Data, how: CrossValidation) -> None:
         for head, card, own_scores, own in zip(codebook.heads, cards, scores, by_head, strict=True):
             own[part] = own_scores
             own["predicted"][part] = card.predicted(of_part[:, head.columns]).tolist()
-    # The keys of one head stand at the top too.
-    storage.write_json(run.baseline_file, stored | (by_head[0] if len(by_head) == 1 else {}))
+    storage.write_json(run.baseline_file, stored)

@@ -44,6 +44,8 @@ ROWS_TO_TIME = 32
 def build(request: Request, data: Data) -> Classifier:
     """Returns the committee with its members as they were pretrained."""
     settings = request.settings
+    # This refuses members that name a question wrongly, before any work is done.
+    voters_of(settings, data.dataset("train").codebook)
     committee = {
         "type": "committee",
         "members": member_configs(settings),
@@ -68,8 +70,6 @@ def build(request: Request, data: Data) -> Classifier:
     model = Model.from_params(params(config["model"]), vocab=vocab).moved_to(hardware.choose_device(settings.device))
     model.card = publishing.card_for(settings, data)
     heads.spell_as_written(model.card, data)
-    # This refuses members that name a question wrongly, before any work is done.
-    voters_of(settings, data.dataset("train").codebook)
     return Classifier(model, DatasetReader.from_params(params(config["dataset_reader"])), config)
 
 

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import compress
+from operator import attrgetter
 from typing import Any, Optional
 
 import msgspec
 import numpy as np
 
+from allennlp_kd.committee.each_head import EachHead
 from allennlp_kd.committee.embeddings import Embeddings
 from allennlp_kd.committee.folds import Fold
 from allennlp_kd.committee.member import CrossValidation, NgramMember
@@ -46,7 +48,12 @@ def mix_without_labels(members: Sequence[Any], head: Head, voters: np.ndarray) -
     """
     entailers = [isinstance(member, ZeroShot) and member.answers_untrained(head) for member in members]
     embeddings = [isinstance(member, Embeddings) for member in members]
-    others = [not isinstance(member, (ZeroShot, Embeddings, NgramMember)) for member in members]
+    others = [
+        member.answers(head)
+        if isinstance(member, EachHead)
+        else not isinstance(member, (ZeroShot, Embeddings, NgramMember))
+        for member in members
+    ]
     counted = voters & (np.array(entailers if any(voters & entailers) else embeddings) | others)
     weights = counted if counted.any() else voters
     return Mix(weights / weights.sum(), np.zeros(len(head.labels)))
@@ -193,7 +200,8 @@ def spell_as_written(card: Card, data: Data) -> None:
 def summarise(result: runs.Result, card: Card, codebook: Codebook, unseen_logits: np.ndarray) -> None:
     """Gives the result of a committee or its student the keys that sum up its questions.
 
-    An interval and the coders' agreement can't be summed up, and so stand at the top only for a lone question.
+    The interval is the mean of theirs, which holds however their errors are correlated. The coders' agreement is that
+    of the head on which they agree least.
     """
     chosen = card.chosen(card.probabilities(unseen_logits))
     for head, of_head in zip(result.heads, chosen.T, strict=True):
@@ -201,7 +209,9 @@ def summarise(result: runs.Result, card: Card, codebook: Codebook, unseen_logits
     scored = [each for each, own in zip(codebook.questions, result.questions, strict=True) if own.scores]
     answers = (chosen[:, [head.question == each for head in codebook.heads]] for each in scored or codebook.questions)
     result.labels_given = min(len(np.unique(of_question, axis=0)) for of_question in answers)
-    if len(result.questions) == 1:
-        result.interval = result.questions[0].intervals.get("validation")
-    if len(result.heads) == 1:
-        result.coders = result.heads[0].coders
+    intervals = [each.intervals["validation"] for each in result.questions if "validation" in each.intervals]
+    if intervals:
+        low, high = np.mean(intervals, axis=0).tolist()
+        result.interval = (low, high)
+    coders = [head.coders for head in result.heads if head.coders]
+    result.coders = min(coders, key=attrgetter("with_each_other"), default=None)

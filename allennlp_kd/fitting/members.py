@@ -1,10 +1,12 @@
 """The setting `members`, as configs that AllenNLP can build and as names for the user."""
 
+import inspect
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 import numpy as np
 from allennlp.models import Model
+from more_itertools import always_iterable
 
 from allennlp_kd.committee.member import Member
 from allennlp_kd.data.codebook import Codebook
@@ -32,16 +34,33 @@ def member_config(member: str | dict[str, Any]) -> dict[str, Any]:
     return {"type": "fine_tuned", "student": student} | {key: given[key] for key in OF_THE_MEMBER if key in given}
 
 
+def _questions_of(member: str | dict[str, Any]) -> Optional[list[str]]:
+    """Returns the names of the questions that a member is limited to, if it is."""
+    return list(always_iterable(member[QUESTIONS])) if isinstance(member, dict) and QUESTIONS in member else None
+
+
+def _for_codebook(member: str | dict[str, Any]) -> dict[str, Any]:
+    """A member that takes no codebook has one softmax, and so is copied for each head."""
+    config = member_config(member)
+    if not _takes(config, "codebook"):
+        config = {"type": "each_head", "member": config}
+    questions = _questions_of(member)
+    return config | {QUESTIONS: questions} if questions and _takes(config, QUESTIONS) else config
+
+
+def _takes(config: dict[str, Any], parameter: str) -> bool:
+    return parameter in inspect.signature(Member.by_name(config["type"])).parameters
+
+
 def member_configs(settings: Settings) -> list[dict[str, Any]]:
     """Returns the config of each member."""
-    return [member_config(member) for member in settings.members or ()]
+    return list(map(_for_codebook if settings.codebook else member_config, settings.members or ()))
 
 
 def voters_of(settings: Settings, codebook: Codebook) -> np.ndarray:
     """Says, as (heads, members), which members answer each head."""
     names = [question.name for question in codebook.questions]
-    given = [member.get(QUESTIONS, names) if isinstance(member, dict) else names for member in settings.members or ()]
-    asked = [[each] if isinstance(each, str) else each for each in given]
+    asked = [_questions_of(member) or names for member in settings.members or ()]
     for name in (name for of_member in asked for name in of_member if name not in names):
         raise InputError(f"A member is to answer {name!r}, which is no question. {suggestion(str(name), names)}")
     for name in (name for name in names if not any(name in of_member for of_member in asked)):
@@ -52,7 +71,7 @@ def voters_of(settings: Settings, codebook: Codebook) -> np.ndarray:
 def member_encoders(settings: Settings) -> list[str]:
     """Returns the encoder of each member that has one."""
     encoders = []
-    for config in member_configs(settings):
+    for config in map(member_config, settings.members or ()):
         encoder = config.get("encoder") or getattr(Member.by_name(config["type"]), "default_encoder", None)
         if encoder:
             encoders.append(encoder)

@@ -1,18 +1,19 @@
 """Reads the rows of a fit, which may have a codebook, coders' votes, a language model's answers, or no labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
-from allennlp_kd.data.codebook import Codebook
+from allennlp_kd.data.codebook import Codebook, plain_name
 from allennlp_kd.data.codebook_file import read_codebook
-from allennlp_kd.data.definitions import described_hypotheses, labels_with_scores
+from allennlp_kd.data.definitions import described_hypotheses
 from allennlp_kd.data.kinds import holds_claims
 from allennlp_kd.data.layouts import Layout
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.votes import TIED, leaders
-from allennlp_kd.errors import InputError
+from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.fitting import claims
 from allennlp_kd.fitting.llm_columns import with_llm_columns
 from allennlp_kd.plugin.configs.request import Request
@@ -21,11 +22,6 @@ from allennlp_kd.plugin.training.unlabelled import unlabelled_in
 from allennlp_kd.settings import Settings
 
 WIRING = Path(__file__).with_name("committee.libsonnet")
-NEEDS_ONE_LABEL_A_ROW = {
-    "scored_labels": "lists the labels of one question",
-    "other_tests": "scores another file by the one label of each row",
-    "balance": "samples rows evenly by the one label of each",
-}
 
 
 def given_codebook(data: Data) -> Optional[Codebook]:
@@ -37,13 +33,7 @@ def _check_codebook(settings: Settings, codebook: Codebook) -> None:
     """Refuses the settings that can't go with this codebook."""
     if settings.labels and settings.labels != codebook.outputs:
         raise InputError("The codebook lists the labels, so the setting labels would do nothing. Leave it out.")
-    for name, reason in NEEDS_ONE_LABEL_A_ROW.items():
-        if getattr(settings, name) and not codebook.is_simple:
-            raise InputError(
-                f"The setting {name} {reason}, and this codebook gives a row several answers. Leave it out, or fit "
-                "one question by itself."
-            )
-    if len(codebook.questions) > 1 and "label" in (settings.columns or {}):
+    if "label" in (settings.columns or {}) and not codebook.only_question:
         raise InputError(
             "The setting columns names one column of labels, and this codebook has several questions. Give each "
             "question's column that question's name."
@@ -57,12 +47,28 @@ def _reader_for(request: Request, codebook: Codebook) -> str:
     return "fever" if is_claims else "stance"
 
 
+def _scored_outputs(names: Sequence[str], codebook: Codebook) -> list[str]:
+    """Returns the logits that `scored_labels` names. A label alone is meant for every question that has it."""
+    meanings = defaultdict(list)
+    for head in (head for head in codebook.heads if head.label is None):
+        for label, output in zip(head.labels, codebook.outputs[head.columns], strict=True):
+            meanings[plain_name(label)].append(output)
+            meanings[plain_name(f"{head.name}:{label}")].append(output)
+    for name in (name for name in names if plain_name(name) not in meanings):
+        raise InputError(
+            f"scored_labels has {name!r}, which is not a label of a question that takes one answer. "
+            f"{suggestion(name, list(meanings))}"
+        )
+    return [output for name in names for output in meanings[plain_name(name)]]
+
+
 def _with_student_hypothesis(request: Request, codebook: Codebook) -> Request:
-    """Of two labels, one is the other's denial, so an entailment student tests the first one's definition."""
+    """An entailment student tests one sentence. Where it chooses between two labels, that is the first's definition."""
+    given = request.settings.hypothesis
     described = described_hypotheses(codebook.questions[0]) or []
-    if len(described) == 2 and not request.settings.hypothesis:
+    if not given and len(described) == len(codebook.outputs) == 2:
         return request.knowing(hypothesis=described[0])
-    return request
+    return request.knowing(hypothesis=None) if isinstance(given, (list, dict)) else request
 
 
 def _first_rows(request: Request, layout: Layout) -> list[Row]:
@@ -97,6 +103,7 @@ def read_data(request: Request, resumes: bool = False) -> tuple[Request, Data]:
     if codebook:
         _check_codebook(settings, codebook)
         request = request.vary(reader=settings.reader or _reader_for(request, codebook), labels=codebook.outputs)
+        request = request.vary(scored_labels=_scored_outputs(settings.scored_labels or (), codebook) or None)
         request = _with_student_hypothesis(request, codebook)
     request = replace(request, additions=(WIRING,)).knowing(codebook=codebook and codebook.dumps(), taught_rows=None)
     request = with_columns(request)
@@ -104,9 +111,4 @@ def read_data(request: Request, resumes: bool = False) -> tuple[Request, Data]:
         request = claims.with_reading(request)
     request = with_llm_columns(request, table_reader(request).layout)
     rows = _first_rows(request, table_reader(request).layout)
-    request, data = read_parts(request, rows if codebook else [*rows, *_tied_votes(rows)])
-    if codebook and codebook.is_simple:
-        scored = data.task.scored_labels or labels_with_scores(data.task.averaged, data.parts["validation"])
-        data = replace(data, task=replace(data.task, scored_labels=scored, ordered=codebook.questions[0].ordered))
-        request = request.vary(scored_labels=scored)
-    return request, data
+    return read_parts(request, rows if codebook else [*rows, *_tied_votes(rows)])

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from allennlp_kd.committee.embeddings import FEW_LABELS
 from allennlp_kd.committee.zero_shot import LARGE
-from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.definitions import texts_by_label
 from allennlp_kd.data.hypotheses import OPPOSITE, STANCE, hypotheses_for
-from allennlp_kd.data.labels import FEVER, FNC, matching_positions
+from allennlp_kd.data.labels import matching_positions, mean_entailment
 from allennlp_kd.data.language import is_english
 from allennlp_kd.data.rows import Row
 from allennlp_kd.errors import InputError
@@ -123,8 +123,11 @@ def _members_without_labels(settings: Settings, task: Task, english: bool) -> li
     is_supported_or_not = len(task.labels) == 2 and not matching_positions(["contradiction"], task.labels)
     by_effort = WITHOUT_LABELS if task.kind == "stance" or is_supported_or_not else CLAIMS_WITHOUT_LABELS
     members = settings.members or (by_effort[str(settings.effort)] if english else [_ANY_ENTAILMENT])
-    has_verdicts = matching_positions(task.labels, FEVER) or set(task.labels) == set(FNC)
-    if task.kind != "stance" and not (settings.members or has_verdicts) and "entailment" in map(type_of, members):
+    if (
+        task.kind != "stance"
+        and not (settings.members or mean_entailment(task.labels))
+        and "entailment" in map(type_of, members)
+    ):
         raise InputError(
             f"Without labelled rows, this model cannot tell what {', '.join(task.labels)} mean for a claim. "
             "Use --set labels=supports,refutes,nei or two of those, or label some rows."
@@ -150,14 +153,23 @@ def _members(settings: Settings, data: Data, english: bool) -> list[Any]:
     return by_effort[str(settings.effort)]
 
 
-def _kind_of_student(request: Request, codebook: Codebook) -> dict[str, Any]:
+def _has_chosen_student(request: Request) -> bool:
+    return "student" in request.given or request.settings.student != DEFAULTS.student
+
+
+def _suits_entailment(request: Request, task: Task) -> bool:
+    """Says whether the student has one sentence to test, and few labels. Otherwise a sentence encoder learns more."""
+    hypothesis = request.from_data.get("hypothesis") or request.settings.hypothesis
+    has_one_sentence = isinstance(hypothesis, str) and "{label}" not in hypothesis
+    has_sentence = mean_entailment(task.labels) or has_one_sentence or task.kind == "verification"
+    return has_sentence and len(task.labels) <= FEW_LABELS
+
+
+def _kind_of_student(request: Request) -> dict[str, Any]:
     """Returns the settings of the kind of student that learns best from the encoder, unless one was chosen."""
     settings = request.settings
-    if "student" in request.given or settings.student != DEFAULTS.student:
+    if _has_chosen_student(request):
         return {}
-    if not codebook.is_simple:
-        # An entailment model's own head tests one hypothesis, and has one softmax.
-        return {"student": "pooled_pair"}
     config = pretrained.load_config(settings.encoder)
     if not matching_positions(("entailment", "contradiction"), [str(label) for label in config.id2label.values()]):
         return {"student": "pooled_pair"}
@@ -167,12 +179,11 @@ def _kind_of_student(request: Request, codebook: Codebook) -> dict[str, Any]:
 
 
 def _with_student(request: Request, data: Data, pool: Pool, english: bool) -> Request:
-    if not english and request.settings.encoder == _XSMALL["encoder"] and "encoder" not in request.given:
-        request = request.vary(encoder=MULTILINGUAL)
-    elif (codebook := given_codebook(data)) and codebook_recipes.suits_sentence_encoder(
-        request, codebook, _XSMALL["encoder"]
-    ):
-        request = request.vary(encoder=_E5["encoder"])
+    if request.settings.encoder == _XSMALL["encoder"] and "encoder" not in request.given:
+        if not english:
+            request = request.vary(encoder=MULTILINGUAL)
+        elif not (_has_chosen_student(request) or _suits_entailment(request, data.task)):
+            request = request.vary(encoder=_E5["encoder"])
     if "small_encoder" not in request.given and request.settings.small_encoder:
         # A small student might be larger than one that the user chose, and without labels nothing could judge it.
         if "encoder" in request.given or not data.dataset("validation").has_labels:
@@ -183,7 +194,7 @@ def _with_student(request: Request, data: Data, pool: Pool, english: bool) -> Re
         # There is no ECE by which to choose a temperature.
         request = request.vary(method="kd1")
     if not word_vectors.is_vector_file(request.settings.encoder):
-        request = request.vary(**_kind_of_student(request, data.dataset("train").codebook))
+        request = request.vary(**_kind_of_student(request))
     return request.vary(
         **pace(request.settings, len(data.parts["train"]) + len(unlabelled.for_first_student(request.settings, pool)))
     )

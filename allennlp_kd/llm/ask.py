@@ -168,7 +168,7 @@ class Plan:
         yield from table.lines()
         yield f"Rows: {table.rows:,}, with {table.texts:,} different texts, of which {table.labelled:,} have a label."
         if table.blank:
-            yield f"{table.blank:,} rows have no text, and are not asked about."
+            yield f"{table.blank:,} row(s) have no text, and are not asked about."
         if len(self.messages) < table.labelled:
             yield f"The limit takes {len(self.messages):,} of the labelled texts, at random."
         elif len(self.messages) < table.texts:

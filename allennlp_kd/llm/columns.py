@@ -47,7 +47,7 @@ def columns_by_question(columns: Sequence[str], codebook: Codebook) -> list[list
 
     A lone question has them all. Of several, a header is for the one with whose name it begins.
     """
-    if len(codebook.questions) == 1:
+    if codebook.only_question:
         return [list(columns)]
     names = [header_key(question.name) for question in codebook.questions]
     by_name: dict[str, list[str]] = {name: [] for name in names}

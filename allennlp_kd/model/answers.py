@@ -79,6 +79,6 @@ def outputs_of(codebook: Codebook, cards: Sequence[HeadCard]) -> list[Output]:
     for question in codebook.questions:
         own = [position for position, head in enumerate(codebook.heads) if head.question is question]
         columns = slice(codebook.heads[own[0]].start, codebook.heads[own[-1]].columns.stop)
-        prefix = f"{question.name}_" if len(codebook.questions) > 1 else ""
+        prefix = "" if codebook.only_question else f"{question.name}_"
         outputs.append(Output(question, [cards[position] for position in own], columns, prefix))
     return outputs

@@ -49,6 +49,8 @@ class Card(Struct):
     lone_targets: list[str] = []
     """Those of `targets` that only one text has. An export does not name them."""
     training_rows: dict[str, int] = {}
+    """How many rows had each of `labels`."""
+    labelled_rows: int = 0
     settings: Optional[Recipe] = None
     saw_held_out_text: bool = False
     scores: dict[str, Scores] = {}

@@ -39,7 +39,8 @@ def card_of(head: Head, train: Dataset, task: Task) -> HeadCard:
         card.threshold = 0.5
         return card
     card.has_score = len(set(map(split_key, labelled))) >= 2 * FEWEST_TO_SCORE
-    card.scored_labels = list(task.scored_labels) if task.scored_labels else None
+    by_output = dict(zip(task.labels[head.columns], head.labels, strict=True))
+    card.scored_labels = [by_output[name] for name in task.scored_labels or () if name in by_output] or None
     if train.codebook.is_given:
         card.spellings = dict(zip(head.labels, head.question.labels, strict=True))
         card.scored_labels = card.scored_labels or labels_with_scores(card.task.averaged, labelled)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import itemgetter
 from typing import Optional
 
 import numpy as np
+from more_itertools import map_reduce
 
 from allennlp_kd.data.codebook import Codebook, Question
 from allennlp_kd.data.dataset import Dataset
@@ -73,16 +75,25 @@ def question_score(
     return float(np.mean(known)) if known else None
 
 
-def overall_scores(codebook: Codebook, cards: Sequence[HeadCard], scores: Sequence[Scores]) -> Scores:
-    """Names the heads' scores for a summary.
+def _means(scores: Sequence[Scores]) -> Scores:
+    """Returns the mean of each score that all have."""
+    shared = [name for name in scores[0] if all(name in own for own in scores)] if scores else []
+    return {name: float(np.mean([own[name] for own in scores])) for name in shared}
 
-    One head's keep their names. Of several, the headline score is the mean of the questions', which are `f1_<name>`.
+
+def overall_scores(codebook: Codebook, cards: Sequence[HeadCard], scores: Sequence[Scores]) -> Scores:
+    """Returns the mean over the questions of each score that all have. A question's is the mean over its heads.
+
+    Heads that had too few labels count only if all had. Where heads are named, a question's F1 is `f1_<question>`.
     """
-    if len(scores) == 1 or not any(scores):
-        return dict(scores[0])
-    by_name = {f"f1_{each.name}": question_score(codebook, cards, each, scores) for each in codebook.questions}
-    known = {name: score for name, score in by_name.items() if score is not None}
-    return {cards[0].task.headline: float(np.mean(list(known.values()))) if known else 0.0} | known
+    scored = [(head, card, own) for head, card, own in zip(codebook.heads, cards, scores, strict=True) if own]
+    counted = [(head, card, own) for head, card, own in scored if card.has_score] or scored
+    by_question = map_reduce(counted, lambda each: each[0].question.name, itemgetter(2), _means)
+    overall = _means(list(by_question.values()))
+    if not codebook.names_heads:
+        return overall
+    of_questions = {f"f1_{name}": own[cards[0].task.headline] for name, own in by_question.items()}
+    return {name: score for name, score in overall.items() if not name.startswith("f1_")} | of_questions
 
 
 def scores_with_loss(cards: Sequence[HeadCard], rows: Dataset, logits: np.ndarray) -> Scores:

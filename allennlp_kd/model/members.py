@@ -95,6 +95,29 @@ class SideBySide(Voter):
 
 
 @dataclass
+class ByHead(Voter):
+    """A model for each head, which has as many logits as `sizes` says. A head whose model is None gets logits of 0."""
+
+    parts: Sequence[Optional[Voter]]
+    sizes: Sequence[int]
+
+    def logits(self, rows: Sequence[Row]) -> np.ndarray:
+        return self.explained(rows)[0]
+
+    def explained(self, rows: Sequence[Row]) -> Explained:
+        logits = []
+        evidence: Sequence[Optional[Sequence[str]]] = [None] * len(rows)
+        for part, size in zip(self.parts, self.sizes, strict=True):
+            of_head, named = part.explained(rows) if part else (np.zeros((len(rows), size)), evidence)
+            logits.append(of_head)
+            evidence = [first or later for first, later in zip(evidence, named, strict=True)]
+        return np.hstack(logits), evidence
+
+    def reads(self, target: str) -> bool:
+        return all(part.reads(target) for part in self.parts if part)
+
+
+@dataclass
 class WholeEvidence(Voter):
     """A model that also reads the sentences of long evidence that an encoder beside it leaves out."""
 

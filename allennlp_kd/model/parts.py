@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from allennlp_kd.model.coverage import CoverageHead
 from allennlp_kd.model.hypotheses import Hypotheses
-from allennlp_kd.model.members import EntailmentHead, PairHead, SideBySide, Voter, WholeEvidence, ZeroShotHead
+from allennlp_kd.model.members import ByHead, EntailmentHead, PairHead, SideBySide, Voter, WholeEvidence, ZeroShotHead
 from allennlp_kd.model.mixing import Blended, Mixed, mixes_of
 from allennlp_kd.model.ngrams import Ngrams
 from allennlp_kd.model.onnx_encoder import OnnxEncoder
@@ -115,7 +115,26 @@ class ByQuestionPart(Struct, tag="by_question"):
         return SideBySide([part.load(site) for part in self.parts])
 
 
-Single = ClassifierPart | EntailmentPart | EmbeddingsPart | ZeroShotPart | LinearPart | CoveragePart | ByQuestionPart
+class ByHeadPart(Struct, tag="by_head"):
+    """An encoder for each head, or None for one that it does not answer. `sizes` says how many logits each has."""
+
+    parts: list[Optional[ClassifierPart | EntailmentPart]]
+    sizes: list[int]
+
+    def load(self, site: Site) -> Voter:
+        return ByHead([part.load(site) if part else None for part in self.parts], self.sizes)
+
+
+Single = (
+    ClassifierPart
+    | EntailmentPart
+    | EmbeddingsPart
+    | ZeroShotPart
+    | LinearPart
+    | CoveragePart
+    | ByQuestionPart
+    | ByHeadPart
+)
 
 
 class BlendPart(Struct, tag="blend"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Optional
 
 import numpy as np
 
-from allennlp_kd.data.codebook import Head
+from allennlp_kd.data.codebook import Head, plain_name
 from allennlp_kd.errors import InputError, suggestion
 from allennlp_kd.statistics import class_mix
 
@@ -21,16 +21,12 @@ ByHead = dict[int, np.ndarray]
 """Some heads' priors, by the head's position."""
 
 
-def _plain(name: Any) -> str:
-    return ":".join(part.strip() for part in str(name).lower().split(":"))
-
-
 def _named_shares(priors: Any) -> Iterator[tuple[str, float]]:
     for name, value in priors.items():
         if isinstance(value, Mapping):
-            yield from ((_plain(f"{name}:{label}"), float(share)) for label, share in value.items())
+            yield from ((plain_name(f"{name}:{label}"), float(share)) for label, share in value.items())
         else:
-            yield _plain(name), float(value)
+            yield plain_name(name), float(value)
 
 
 def _places(model: "TrainedModel") -> dict[str, set[tuple[int, int]]]:
@@ -39,8 +35,8 @@ def _places(model: "TrainedModel") -> dict[str, set[tuple[int, int]]]:
     for number, (head, card) in enumerate(zip(model.codebook.heads, model.card.heads, strict=True)):
         names = [(1, head.label)] if head.label else [*enumerate(card.labels), *enumerate(card.spelt_labels)]
         for position, label in names:
-            places[_plain(label)].add((number, position))
-            places[_plain(f"{head.question.name}:{label}")].add((number, position))
+            places[plain_name(label)].add((number, position))
+            places[plain_name(f"{head.question.name}:{label}")].add((number, position))
     return places
 
 

@@ -44,8 +44,11 @@ def labels_of(vocab: Vocabulary) -> list[str]:
 
 def learnt_state(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     """Returns a copy of all that training can change, without the frozen parameters."""
-    frozen = {name for name, tensor in model.named_parameters() if not tensor.requires_grad}
-    return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items() if name not in frozen}
+    return {
+        name: tensor.detach().to("cpu", copy=True)
+        for name, tensor in model.state_dict(keep_vars=True).items()
+        if tensor.requires_grad or not isinstance(tensor, torch.nn.Parameter)
+    }
 
 
 def only(tokens: TextFieldTensors) -> dict[str, torch.Tensor]:

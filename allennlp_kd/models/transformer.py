@@ -218,6 +218,10 @@ class EntailmentPair(TransformerPair):
         is_partly_frozen = fast_cpu.supports(config) and 0 < frozen_layers < config.num_hidden_layers
         self._frozen = fast_cpu.FrozenStates(frozen_layers) if is_partly_frozen else None
 
+    def forget_frozen_states(self) -> None:
+        """Frees what the frozen layers gave for the training rows."""
+        self._frozen = self._frozen and fast_cpu.FrozenStates(self._frozen.layers)
+
     def train(self, mode: bool = True) -> "EntailmentPair":
         super().train(mode)
         if self._frozen:

@@ -117,7 +117,7 @@ def application(model: TrainedModel) -> Any:
     @app.get("/health")
     async def health() -> dict[str, Any]:
         by_question = {output.question.name: output.labels for output in model.outputs}
-        labels = by_question if len(model.card.heads) > 1 else model.spelt_labels
+        labels = by_question if model.codebook.names_heads else model.spelt_labels
         return {"status": "ok", "labels": labels, "rows_waiting": batcher.waiting}
 
     @app.post("/predict", responses=_responses(model), openapi_extra=_example(model))

@@ -173,10 +173,12 @@ def of_question(data: DataSet, replicate: Replicate, comparisons: Sequence[Compa
 def of_model(data: DataSet, replicate: Replicate) -> list[Section]:
     """Returns the sections on a committee and its students that hold for all questions."""
     kept = replicate.kept.result
+    # A run may have stored only its members' means over the questions.
+    has_members_by_question = any(head.members for head in replicate.generations[0].result.heads)
     cascade = figures.cascade(*committee.cascade(replicate))
     return [
         Section("New domains, targets and names", [score_tables.further(data)]),
-        Section("The committee", [committee.members(data, replicate)] if len(kept.questions) > 1 else []),
+        Section("The committee", [] if has_members_by_question else [committee.members(data, replicate)]),
         Section("Size and speed", [committee.size_and_speed(replicate)], [cascade]),
         Section("Rows", lines=replicate.overview),
         Section(

@@ -14,9 +14,9 @@ import numpy as np
 
 from allennlp_kd.statistics.class_mix import reflected_priors
 
-JOB_FORMAT = 4
-CARD_FORMAT = 4
-EXPORT_FORMAT = 5
+JOB_FORMAT = 5
+CARD_FORMAT = 5
+EXPORT_FORMAT = 6
 PARTS_FORMAT = 2
 CONFIG_FORMAT = 2
 ANSWERS_FORMAT = 2
@@ -43,6 +43,13 @@ _FEWER_RESERVED = {"data_loader.unlabelled.reserved": 400}
 """Until format 4, a committee's student was judged on at most this many unlabelled rows."""
 _COPIES_SCORED = {"train_data_path.keeps_copies": True, "validation_data_path.keeps_copies": True}
 """Up to format 3, held-out rows that copy training rows were scored, and so are among the job's checksums."""
+_UNCHOSEN = {
+    "student": "transformer_pair",
+    "encoder": "cross-encoder/nli-deberta-v3-xsmall",
+    "frozen_layers": 0,
+    "scored_labels": None,
+}
+"""Up to format 4, `kd-fit` replaced these values by other rules. Such a job goes on with what it chose then."""
 
 
 def upgraded_answers(stored: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +80,14 @@ def upgraded_job(stored: dict[str, Any]) -> dict[str, Any]:
     for block in ("settings", "overrides"):
         old, new = stored.get(block, {}), upgraded.get(block, {})
         before_upgrade[block] = {name: old.get(name) for name, value in new.items() if old.get(name) != value}
+    if stored.get("format", 1) < 5 and _is_fit(upgraded):
+        before_upgrade["settings"] |= {name: value for name, value in _UNCHOSEN.items() if name in upgraded["settings"]}
     return upgraded | {"format": JOB_FORMAT, "before_upgrade": before_upgrade}
+
+
+def _is_fit(job: dict[str, Any]) -> bool:
+    settings = job.get("settings", {})
+    return job.get("kind") != "study" and bool(settings.get("effort") or settings.get("members"))
 
 
 def _with_overrides(job: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,9 +95,7 @@ def _with_overrides(job: dict[str, Any], overrides: Mapping[str, Any]) -> dict[s
 
 
 def _from_third_job(job: dict[str, Any]) -> dict[str, Any]:
-    settings = job.get("settings", {})
-    is_fit = job.get("kind") != "study" and (settings.get("effort") or settings.get("members"))
-    return _with_overrides(job, _COPIES_SCORED | (_FEWER_RESERVED if is_fit else {}))
+    return _with_overrides(job, _COPIES_SCORED | (_FEWER_RESERVED if _is_fit(job) else {}))
 
 
 def _without_deleted_settings(job: dict[str, Any]) -> dict[str, Any]:
@@ -150,7 +162,7 @@ def upgraded_card(stored: dict[str, Any]) -> dict[str, Any]:
         stored = _from_first_card(stored)
     if stored.get("format", 1) < 3:
         stored = _with_heads(stored)
-    return stored | {"format": CARD_FORMAT}
+    return _with_labelled_rows(stored) | {"format": CARD_FORMAT}
 
 
 def upgraded_export(stored: dict[str, Any]) -> dict[str, Any]:
@@ -163,7 +175,12 @@ def upgraded_export(stored: dict[str, Any]) -> dict[str, Any]:
     if stored_format < 4:
         stored = _with_mix_for_each_head(_with_heads(stored))
         stored["evidence"] = "lead" if stored.get("keeps_lead") else "nearest"
-    return stored | {"format": EXPORT_FORMAT}
+    return _with_labelled_rows(stored) | {"format": EXPORT_FORMAT}
+
+
+def _with_labelled_rows(stored: dict[str, Any]) -> dict[str, Any]:
+    """Before a card counted its labelled rows, its `training_rows` added up to them."""
+    return {"labelled_rows": sum(dict(stored.get("training_rows", {})).values())} | stored
 
 
 def upgraded_coverage(weights: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ _OF_A_RUN = (
     r"answers\.npz",
     r"predictions/(teacher_)?((target_)?(validation|test)|unseen)\.jsonl",
     r"students/[^/]+\.tar\.gz",
-    r"members/\d+/(fitted|fold\d+)\.th",
+    r"members/\d+/(fitted|(copies/\d+/)?fold\d+)\.th",
 )
 _GENERATION = r"((temperature_[\d.e+-]+/)?gen\d+(_member\d+)?|without_llm|cascade|lexical)"
 _NAMES = {

@@ -224,7 +224,7 @@ def test_a_second_finding_on_a_file_loads_no_weights_and_makes_no_rows(folder, t
     caplog.set_level("INFO", "allennlp_kd")
     assert api.regress(folder / "run", file, "against ~ age", cluster_by="author").equals(expected)
     assert "Rows: 2,005" in caplog.text
-    assert "5 rows have no text" in caplog.text
+    assert "5 row(s) have no text" in caplog.text
     assert api.shares(folder / "run", file, by="party").equals(expected_shares)
 
 

@@ -70,7 +70,7 @@ def test_the_first_card_format_gets_keys_and_priors_and_knows_a_student():
     stored = {"labels": LABELS, "format": 1, "priors": [0.75, 0.25], "known_rows": known, "random_rows": known}
     keys = list(map(verbatim_key, rows))
     committee = msgspec.convert(migrations.upgraded_card(stored | {"out_of_fold": dict.fromkeys(keys, (0, 0))}), Card)
-    assert (committee.format, committee.head.random_rows.keys, committee.taught) == (4, keys, False)
+    assert (committee.format, committee.head.random_rows.keys, committee.taught) == (5, keys, False)
     assert committee.head.priors == pytest.approx([0.5, 0.5])
     student = migrations.upgraded_export(stored | {"random_rows": known | {"probabilities": [[0.9, 0.1]] * 4}})
     assert (student["format"], student["heads"][0]["taught"]) == (migrations.EXPORT_FORMAT, True)

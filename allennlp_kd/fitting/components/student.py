@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, Optional
 
+import numpy as np
 import torch
-from allennlp.data import Vocabulary
+from allennlp.data import Instance, Vocabulary
 from allennlp.models import Model
 
 from allennlp_kd.data.codebook import Codebook
@@ -13,7 +14,7 @@ from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.rows import Row
 from allennlp_kd.models.methods import DistillationLoss
 from allennlp_kd.plugin.models.distillation import Distillation
-from allennlp_kd.readers.pair_reader import NO_LABEL, Source
+from allennlp_kd.readers.pair_reader import NO_LABEL, Source, source_of
 
 
 def _with_votes_drawn(label: torch.Tensor, rows: Sequence[Row]) -> torch.Tensor:
@@ -59,6 +60,10 @@ class DistillationByHead(Distillation):
         super().__init__(vocab, student, method, **kwargs)
         self.codebook = Codebook.loads(codebook) if codebook else Codebook.of_labels(self.labels)
         self.methods = {head: deepcopy(self.method) for head in self.codebook.heads}
+
+    def gold_by_softmax(self, instances: Sequence[Instance]) -> list[np.ndarray]:
+        rows = Dataset((source_of(instance).row for instance in instances), self.codebook)
+        return [head.start + rows.of_head(head).gold for head in self.codebook.heads]
 
     def batch_losses(
         self, logits: torch.Tensor, label: torch.Tensor, sources: Sequence[Source], teacher: Optional[torch.Tensor]

@@ -7,10 +7,10 @@ from allennlp.training import TrainerCallback
 
 from allennlp_kd.data.dataset import Dataset
 from allennlp_kd.data.rows import Row
+from allennlp_kd.plugin.archives import archive
 from allennlp_kd.plugin.training.calibration import Softmax, TeacherCalibration
 from allennlp_kd.plugin.training.trainer import CalibratedTrainer
 from allennlp_kd.readers.pair_reader import NO_LABEL
-from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store.runs import Run
 
 
@@ -35,13 +35,13 @@ class StoredTeacher(TeacherCalibration):
         model = trainer.model
         held_out = {part: Dataset(parts[part], model.codebook) for part in ("validation", "test")}
         softmaxes = []
-        for head, method in model.methods.items():
+        cards = archive.own_card(self.teachers[0]).heads
+        for (head, method), card in zip(model.methods.items(), cards, strict=True):
             gold = {}
             for part, rows in held_out.items():
                 gold[part] = np.full(len(rows), NO_LABEL)
                 gold[part][rows.of_head(head).positions] = rows.of_head(head).gold
-            task = Task(model.task.kind, list(head.labels), model.task.scored_labels)
-            softmaxes.append(Softmax(task, head.columns, method.temperature_rule, gold))
+            softmaxes.append(Softmax(card.task, head.columns, method.temperature_rule, gold))
         return softmaxes
 
     def grid_edges(self) -> list[float]:

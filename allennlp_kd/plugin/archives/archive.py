@@ -146,8 +146,11 @@ def write(path: Path, model: Distillation, reader: PairReader, config: dict[str,
         Meta.new().to_file(folder / runs.META)
         model.vocab.save_to_files(str(folder / "vocabulary"))
         (folder / "vocabulary" / ".lock").unlink(missing_ok=True)
+        state = model.state_dict(keep_vars=True)
+        # Weights that several parts share are moved from a GPU once, and so are stored once.
+        on_cpu = {tensor: tensor.detach().cpu() for tensor in set(state.values())}
         with (folder / "weights.th").open("wb") as file:
-            torch.save({name: tensor.cpu() for name, tensor in model.state_dict().items()}, file)
+            torch.save({name: on_cpu[tensor] for name, tensor in state.items()}, file)
         if reader.pair_indexer:
             reader.pair_indexer.save(folder)
         if isinstance(model.student, Student):

@@ -138,7 +138,9 @@ class Request:
 
     @cached_property
     def _config(self) -> dict[str, Any]:
-        from_data = {"hypothesis": _student_hypothesis(self.settings), **self.from_data}
+        from_data = dict(self.from_data)
+        if "hypothesis" not in from_data:
+            from_data["hypothesis"] = _student_hypothesis(self.settings)
         config = jsonnet.config(self.source, self.settings, from_data, self.additions)
         try:
             config = with_overrides(config, self.overrides)

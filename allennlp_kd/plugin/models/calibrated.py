@@ -64,7 +64,8 @@ class CalibratedModel(Model):
         self.card = parse_card(card.read_bytes(), card.parent) if archived else Card.of_labels(self.labels)
         for head in self.card.heads:
             head.kind = task
-            head.scored_labels = head.scored_labels or scored_labels
+            named = [name for name in scored_labels or () if name in head.labels]
+            head.scored_labels = head.scored_labels or named or None
             head.temperature = head.temperature if archived else 0
         self.progress = 0.0
         """From 0 at the first training step to 1 at the last. The trainer sets it."""
@@ -115,13 +116,17 @@ class CalibratedModel(Model):
         """Returns the `losses` of a batch. A subclass may read more of its rows in `sources`."""
         return self.losses(logits, label, teacher)
 
+    def gold_by_softmax(self, instances: Sequence[Instance]) -> list[np.ndarray]:
+        """Returns, for each softmax, where the label of each row that has one stands among all logits."""
+        return [np.array([instance["label"].label for instance in instances])]
+
     def prepare(self, instances: Sequence[Instance]) -> None:
         """Sees the labelled training rows once, before the first step."""
         if self.balance:
-            gold = [instance["label"].label for instance in instances]
-            self.class_weights[np.unique(gold)] = torch.tensor(
-                compute_class_weight("balanced", classes=np.unique(gold), y=gold)
-            ).to(self.class_weights)
+            for gold in filter(len, self.gold_by_softmax(instances)):
+                self.class_weights[np.unique(gold)] = torch.tensor(
+                    compute_class_weight("balanced", classes=np.unique(gold), y=gold)
+                ).to(self.class_weights)
         for name, student in self.named_students().items():
             if isinstance(student, Student):
                 student.prepare(self._batches(name, instances))

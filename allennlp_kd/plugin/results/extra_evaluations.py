@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from allennlp_kd.corpora.sources import is_published
+from allennlp_kd.data.dataset import Dataset, HeadRows
 from allennlp_kd.data.evidence import sentences_of
 from allennlp_kd.data.labels import FEVER, FNC, LabelSet
 from allennlp_kd.data.rows import Row
@@ -15,13 +16,13 @@ from allennlp_kd.data.sampling import sample
 from allennlp_kd.delex.swapping import swap_names
 from allennlp_kd.delex.tagging import Tagger
 from allennlp_kd.errors import InputError
+from allennlp_kd.model.head_card import HeadCard
+from allennlp_kd.model.heads import overall_scores
 from allennlp_kd.model.scorer import gold_of
 from allennlp_kd.plugin.archives.classifier import Classifier
 from allennlp_kd.plugin.inputs.reading import Data
 from allennlp_kd.readers.selection import Parts
 from allennlp_kd.settings import Settings
-from allennlp_kd.statistics.calibration import probabilities_at
-from allennlp_kd.statistics.scores import Task
 from allennlp_kd.store.runs import Scores
 
 logger = logging.getLogger(__name__)
@@ -63,14 +64,27 @@ def _shown(scores: Scores, headline: str, rows: int) -> Scores:
     return {name: scores[name] for name in names if name in scores} | {"rows": rows}
 
 
-def _on_other_domain(classifier: Classifier, task: Task, rows: Sequence[Row], labels: LabelSet) -> Scores:
-    """The model chooses among the labels that the rows have."""
-    present = [name for name in labels.names if any(row.label == name for row in rows)]
-    meanings = [[labels.resolve(Row("", label=ours)) == name for name in present] for ours in classifier.labels]
-    probabilities = probabilities_at(classifier.logits(rows), classifier.temperature) @ np.array(meanings)
-    narrowed = Task(task.kind, present, [name for name in task.scored_labels or () if name in present])
-    scores = narrowed.scores(np.log(probabilities.clip(min=1e-300)), gold_of(rows, present), [None] * len(rows), 1.0)
-    return _shown(scores, task.headline, len(rows))
+def _head_on_other_domain(card: HeadCard, logits: np.ndarray, labelled: HeadRows, labels: LabelSet) -> Scores:
+    """The head chooses among the labels that its rows have. With fewer than two, it has no score."""
+    present = [labelled.head.labels[position] for position in np.unique(labelled.gold)]
+    if len(present) < 2:
+        return {}
+    meanings = [[labels.resolve(Row("", label=ours)) == name for name in present] for ours in card.labels]
+    probabilities = card.probabilities(logits[labelled.positions]) @ np.array(meanings)
+    scored = [name for name in card.scored_labels or () if name in present]
+    narrowed = HeadCard(present, card.kind, scored_labels=scored, threshold=card.threshold)
+    gold = gold_of(labelled.rows, present)
+    return narrowed.scores_against(gold, np.log(probabilities.clip(min=1e-300)), [None] * len(gold))
+
+
+def _on_other_domain(classifier: Classifier, rows: Sequence[Row], labels: LabelSet) -> Scores:
+    dataset = Dataset.of_labels(rows, labels)
+    by_head = zip(dataset.codebook.heads, classifier.card.by_head(classifier.logits(rows)), strict=True)
+    scores = [
+        _head_on_other_domain(card, logits, dataset.of_head(head), labels.of_head(head))
+        for head, (card, logits) in by_head
+    ]
+    return overall_scores(classifier.codebook, classifier.card.heads, scores)
 
 
 def with_new_names(rows: Sequence[Row], tagger: Tagger) -> list[Row]:
@@ -108,7 +122,9 @@ def further_scores(
     by_name = {}
     for name, path in (settings.other_tests or {}).items():
         parts, labels = _other_rows(path, data, settings)
-        by_name[name] = _on_other_domain(classifier, data.task, parts["test"], labels)
+        by_name[name] = _shown(
+            _on_other_domain(classifier, parts["test"], labels), data.task.headline, len(parts["test"])
+        )
     if data.uses_target:
         for part, part_logits in logits.items():
             for kind, chosen in _seen_and_unseen(data.parts["train"], data.parts[part]):

@@ -67,6 +67,7 @@ def card_for(settings: Settings, data: Data) -> Card:
     """Returns the card of a model that has yet to be calibrated and scored."""
     train = data.dataset("train")
     cards = [card_of(head, train, data.task) for head in train.codebook.heads]
+    counts = [count for card in cards for count in card.training_rows.values()]
     learns_unlabelled = settings.unlabelled and (settings.teachers or settings.is_group)
     targets = spelt_alike([row.target for row in data.examples])
     pairs = {(target, bare(row.first)) for target, row in zip(targets, data.examples, strict=True) if target}
@@ -76,7 +77,8 @@ def card_for(settings: Settings, data: Data) -> Card:
         cards,
         targets=sorted(texts),
         lone_targets=sorted(target for target, count in texts.items() if count == 1),
-        training_rows=cards[0].training_rows if len(cards) == 1 else {"labelled": len(train)},
+        training_rows=dict(zip(data.task.labels, counts, strict=True)),
+        labelled_rows=len(train),
         settings=msgspec.convert(vars(settings), Recipe),
         saw_held_out_text=bool(learns_unlabelled and settings.unlabelled_held_out),
     )

@@ -111,7 +111,8 @@ class TeacherCalibration(TrainerCallback):
         if is_primary:
             self._warn_at_edge([softmax.rule for softmax in softmaxes])
             held_out = {part: logits[part] for part in ("validation", "test") if parts[part]}
-            self._record(model.labels, softmaxes, held_out, np.mean(list(filter(None, curves)), axis=0).tolist())
+            mean_curve = [float(np.mean(errors)) for errors in zip(*filter(None, curves), strict=True)]
+            self._record(model.labels, softmaxes, held_out, mean_curve)
 
     def validation_rows(self, trainer: CalibratedTrainer) -> list[Row]:
         """Returns the rows on which τ is chosen."""
