@@ -37,7 +37,7 @@ install() {
         # The test client of that FastAPI needs an httpx of its time.
         pip install --quiet -c lowest.txt "${checkout}[serve,cluster,llm]" pytest hypothesis pandas "httpx<0.28"
         # That transformers cannot read the safetensors of a Hugging Face export.
-        tests+=(-k "not test_an_entailment_student_reads_a_hypothesis and not test_a_hugging_face_folder_holds")
+        tests+=(-k "not test_an_entailment_student_reads_a_hypothesis and not test_a_hugging_face_folder_holds and not gets_a_hugging_face_folder")
         ;;
     newest) pip install --quiet "${checkout}[dev]" ;;
     git) pip install --quiet "git+file://$checkout" ;;

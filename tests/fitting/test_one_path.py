@@ -139,6 +139,18 @@ def test_scored_labels_and_other_tests_hold_for_each_question():
     assert low < result.validation["f_micro"] <= high
 
 
+def test_a_model_that_had_no_labels_scores_the_mean_of_its_questions_on_test_rows(entailer):
+    questions = {name: QUESTIONS[name] for name in ("topic", "heat")}
+    Path("codebook.yaml").write_text(json.dumps({"questions": questions}))
+    test = write_csv(Path("test.csv"), [{name: row[name] for name in ("text", *questions)} for row in NEW])
+    unlabelled = write_csv(Path("rows.csv"), [{"text": row["text"]} for row in SHEET])
+    flags = ["--test", test, "--codebook", "codebook.yaml", "--generations", 0, "-s", "run"]
+    world.run("kd-fit", "--unlabelled", unlabelled, *flags, *sets(members=[tuned(entailer)], **FAST))
+    table = api.load("run").predict(pandas.read_csv(test))
+    expected = np.mean([f1_score(table[name], table[f"{name}_label"], average="macro") for name in questions])
+    assert Run(Path("run/gen0")).result().test["f_micro"] == pytest.approx(expected) and expected > 0
+
+
 @pytest.mark.parametrize("name", ["care", "topic:low"])
 def test_scored_labels_must_be_labels_of_a_question_with_one_answer(name):
     with pytest.raises(SystemExit, match=f"scored_labels has '{name}'"):
