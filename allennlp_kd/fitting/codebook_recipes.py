@@ -9,6 +9,7 @@ from more_itertools import flatten, unique_everseen
 from allennlp_kd.data.codebook import YES, Codebook, Question
 from allennlp_kd.data.combined import for_head
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE, hypotheses_of, texts_by_label
+from allennlp_kd.data.labels import mean_entailment
 from allennlp_kd.data.rows import Row
 from allennlp_kd.data.sampling import split_key
 from allennlp_kd.errors import InputError
@@ -80,7 +81,9 @@ def _untrained(settings: Settings, question: Question, cheap: Sequence[Any], ent
     """Entailment models answer a question that has few labels, and embeddings any other."""
     if settings.in_pieces or _has_too_many_labels(settings, question):
         return _of_types(cheap, "embeddings")
-    return [member | {"type": "zero_shot"} if question.several else member for member in entailers]
+    # For other labels than stances and verdicts, an `entailment` member may get a new head, which must be trained.
+    keeps_head = not question.several and mean_entailment(question.names)
+    return [member if keeps_head else member | {"type": "zero_shot"} for member in entailers]
 
 
 def _united(by_question: Mapping[str, Sequence[Any]]) -> list[Any]:

@@ -151,6 +151,16 @@ def test_a_model_that_had_no_labels_scores_the_mean_of_its_questions_on_test_row
     assert Run(Path("run/gen0")).result().test["f_micro"] == pytest.approx(expected) and expected > 0
 
 
+@pytest.mark.usefixtures("small_recipes")
+def test_without_labels_no_random_head_answers_a_codebooks_own_labels():
+    Path("codebook.yaml").write_text(json.dumps({"questions": {"tone": {"labels": ["kind", "unkind"]}}}))
+    unlabelled = write_csv(Path("rows.csv"), [{"text": row["text"]} for row in SHEET])
+    flags = ["--unlabelled", unlabelled, "--codebook", "codebook.yaml", "--generations", 0, "--effort", "quick"]
+    for seed in (1, 2):
+        world.run("kd-fit", *flags, *sets(hypothesis="It is kind.", **FAST | {"seed": seed}), "-s", f"run{seed}")
+    assert probabilities_of("run1") == pytest.approx(probabilities_of("run2"))
+
+
 @pytest.mark.parametrize("name", ["care", "topic:low"])
 def test_scored_labels_must_be_labels_of_a_question_with_one_answer(name):
     with pytest.raises(SystemExit, match=f"scored_labels has '{name}'"):
