@@ -60,7 +60,7 @@ def member_configs(settings: Settings) -> list[dict[str, Any]]:
 def voters_of(settings: Settings, codebook: Codebook) -> np.ndarray:
     """Says, as (heads, members), which members answer each head."""
     names = [question.name for question in codebook.questions]
-    asked = [_questions_of(member) or names for member in settings.members or ()]
+    asked = [names if own is None else own for own in map(_questions_of, settings.members or ())]
     for name in (name for of_member in asked for name in of_member if name not in names):
         raise InputError(f"A member is to answer {name!r}, which is no question. {suggestion(str(name), names)}")
     for name in (name for name in names if not any(name in of_member for of_member in asked)):

@@ -93,6 +93,11 @@ def test_the_best_effort_fine_tunes_for_each_question_with_one_answer():
     assert is_tuned == [True, True, False, False]
 
 
+def test_a_member_that_names_no_question_answers_none():
+    with pytest.raises(SystemExit, match="No member answers the question 'topic'"):
+        fit("--dry-run", members=[{"type": "ngrams", "questions": []}])
+
+
 def test_a_question_without_labels_is_left_to_the_members_that_read_its_definitions(encoder, entailer):
     sheet = [row | {"heat": ""} for row in SHEET]
     embeddings = {"type": "embeddings", "encoder": encoder}
