@@ -77,7 +77,7 @@ def test_a_corpus_that_grew_gets_no_share_until_the_printed_command_has_drawn_a_
     GROWN.rename(columns={"text": "Q 7"}).to_csv("all posts.csv", index=False)
     said = world.failure("kd-shares", run, "all posts.csv", "--text-column", "Q 7", "--output", "shares.csv")
     assert "500 of the corpus's rows (33.3%) had no chance" in said
-    world.run(*printed_command(said))
+    world.run(*printed_command(said), "--seed", 2)
     second = coded(pandas.read_excel("round_2.xlsx").rename(columns={"Q 7": "text"}))
     both = pandas.concat([second, SHEET]).sort_values("text")
     assert holds(api.shares(run, GROWN, labelled=both), GROWN, 0.1)
