@@ -1,7 +1,7 @@
 """Lets a member that has one softmax answer a codebook, by a copy of it for each head."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Optional
@@ -12,7 +12,7 @@ from allennlp.common import Lazy
 from allennlp.data import Vocabulary
 
 from allennlp_kd.committee.head_hypotheses import check_hypothesis, head_hypotheses
-from allennlp_kd.committee.member import CrossValidation, Member
+from allennlp_kd.committee.member import CrossValidation, Member, all_caching, save_all
 from allennlp_kd.data.codebook import Codebook, Head
 from allennlp_kd.data.combined import for_head
 from allennlp_kd.data.definitions import FEWEST_TO_SCORE
@@ -53,6 +53,7 @@ class EachHead(Member):
         The member's folder in the archive that is being loaded.
     """
 
+    codebook: Codebook
     is_silent: torch.Tensor
     """Which copies had too few labels to learn from, and so give no answer."""
 
@@ -67,8 +68,7 @@ class EachHead(Member):
     ) -> None:
         super().__init__(vocab, codebook)
         check_hypothesis(hypothesis, codebook.questions)
-        self.all_heads = codebook.heads
-        self.heads = [head for head in codebook.heads if questions is None or head.question.name in questions]
+        self.heads = codebook.heads_of(questions)
         self.copies = torch.nn.ModuleList()
         for number, head in enumerate(self.heads):
             # A copy's random weights must not depend on how many were made before it.
@@ -95,15 +95,15 @@ class EachHead(Member):
         """For each of the codebook's heads, the copy that answers it, or None."""
         copies = zip(self.heads, self.copies, self.is_silent.tolist(), strict=True)
         by_head = {head: copy for head, copy, is_silent in copies if not is_silent}
-        return [by_head.get(head) for head in self.all_heads]
+        return [by_head.get(head) for head in self.codebook.heads]
 
     @property
     def _by_head(self) -> ByHead:
-        return ByHead(self.answering, [len(head.labels) for head in self.all_heads])
+        return ByHead(self.answering, self.codebook.sizes)
 
     def answers(self, head: Head) -> bool:
         """Says whether a copy answers this head."""
-        return self.answering[self.all_heads.index(head)] is not None
+        return self.answering[self.codebook.heads.index(head)] is not None
 
     def start_without_labels(self, rows: Sequence[Row]) -> None:
         for copy in self.copies:
@@ -143,14 +143,8 @@ class EachHead(Member):
     def operations(self, labelled: int, scored: int, pieces: float) -> float:
         return self.copies[0].operations(labelled, scored, pieces)
 
-    @contextmanager
-    def caching(self, precision: str) -> Iterator[None]:
-        with ExitStack() as stack:
-            for copy in self.copies:
-                stack.enter_context(copy.caching(precision))
-            yield
+    def caching(self, precision: str) -> AbstractContextManager[None]:
+        return all_caching(self.copies, precision)
 
     def save(self, folder: Path) -> None:
-        for number, copy in enumerate(self.copies):
-            (folder / COPIES / str(number)).mkdir(parents=True)
-            copy.save(folder / COPIES / str(number))
+        save_all(self.copies, folder / COPIES)

@@ -1,7 +1,7 @@
 """What every member of a committee can do."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Optional
@@ -145,6 +145,22 @@ class Member(torch.nn.Module, Registrable, Voter):
 
     def save(self, folder: Path) -> None:
         """Writes the files that the constructor needs when the archive is loaded."""
+
+
+@contextmanager
+def all_caching(members: Iterable[Member], precision: str) -> Iterator[None]:
+    """Enters every member's `caching`."""
+    with ExitStack() as stack:
+        for member in members:
+            stack.enter_context(member.caching(precision))
+        yield
+
+
+def save_all(members: Iterable[Member], folder: Path) -> None:
+    """Saves each member in a folder that is named for its position."""
+    for position, member in enumerate(members):
+        (folder / str(position)).mkdir(parents=True)
+        member.save(folder / str(position))
 
 
 @Member.register("ngrams")

@@ -1,7 +1,7 @@
 """The committee as a model that an archive can hold."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Optional
 
@@ -11,7 +11,7 @@ from allennlp.common import Lazy
 from allennlp.data import TextFieldTensors, Vocabulary
 from allennlp.models import Model
 
-from allennlp_kd.committee.member import Member
+from allennlp_kd.committee.member import Member, all_caching, save_all
 from allennlp_kd.data.codebook import Codebook
 from allennlp_kd.data.evidence import with_evidence
 from allennlp_kd.data.rows import Row
@@ -98,17 +98,11 @@ class Committee(Student):
         super()._load_from_state_dict(state, prefix, *args)
 
     def save(self, folder: Path) -> None:
-        for position, member in enumerate(self.members):
-            (folder / MEMBERS / str(position)).mkdir(parents=True)
-            member.save(folder / MEMBERS / str(position))
+        save_all(self.members, folder / MEMBERS)
 
-    @contextmanager
-    def caching(self, precision: str) -> Iterator[None]:
+    def caching(self, precision: str) -> AbstractContextManager[None]:
         """Lets every member keep on disk what it reads. That is for a run's own rows, and not for bulk prediction."""
-        with ExitStack() as stack:
-            for member in self.members:
-                stack.enter_context(member.caching(precision))
-            yield
+        return all_caching(self.members, precision)
 
     @property
     def mixed(self) -> Mixed:

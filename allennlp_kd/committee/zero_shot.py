@@ -153,7 +153,7 @@ class ZeroShot(FrozenMember):
         # An archive asks what it was fitted to.
         if task == "stance" and not serialization_dir:
             check_hypothesis(hypothesis, codebook.questions)
-        heads = [head for head in codebook.heads if questions is None or head.question.name in questions]
+        heads = codebook.heads_of(questions)
         with_few_labels = [head for head in heads if not most_labels or len(head.question.labels) <= most_labels]
         self.asked = {
             head: _hypotheses_of(head, hypothesis, pretrained_head) if task == "stance" else []

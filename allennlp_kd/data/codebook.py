@@ -164,6 +164,10 @@ class Codebook:
                 start = heads[-1].columns.stop
         return tuple(heads)
 
+    def heads_of(self, names: Optional[Sequence[str]]) -> list[Head]:
+        """Returns the heads of the questions that have these names, or with None all heads."""
+        return [head for head in self.heads if names is None or head.question.name in names]
+
     @property
     def sizes(self) -> list[int]:
         """How many logits each head has."""

@@ -49,9 +49,10 @@ def _reader_for(request: Request, codebook: Codebook) -> str:
 
 def _scored_outputs(names: Sequence[str], codebook: Codebook) -> list[str]:
     """Returns the logits that `scored_labels` names. A label alone is meant for every question that has it."""
+    outputs = codebook.outputs
     meanings = defaultdict(list)
     for head in (head for head in codebook.heads if head.label is None):
-        for label, output in zip(head.labels, codebook.outputs[head.columns], strict=True):
+        for label, output in zip(head.labels, outputs[head.columns], strict=True):
             meanings[plain_name(label)].append(output)
             meanings[plain_name(f"{head.name}:{label}")].append(output)
     for name in (name for name in names if plain_name(name) not in meanings):

@@ -16,6 +16,7 @@ from allennlp_kd.model.journal import Journal
 from allennlp_kd.model.scorer import Answered
 from allennlp_kd.model.trained import TrainedModel
 from allennlp_kd.statistics.calibration import log_loss
+from allennlp_kd.statistics.scores import shared_means
 from allennlp_kd.store.runs import Scores
 
 
@@ -75,12 +76,6 @@ def question_score(
     return float(np.mean(known)) if known else None
 
 
-def _means(scores: Sequence[Scores]) -> Scores:
-    """Returns the mean of each score that all have."""
-    shared = [name for name in scores[0] if all(name in own for own in scores)] if scores else []
-    return {name: float(np.mean([own[name] for own in scores])) for name in shared}
-
-
 def overall_scores(codebook: Codebook, cards: Sequence[HeadCard], scores: Sequence[Scores]) -> Scores:
     """Returns the mean over the questions of each score that all have. A question's is the mean over its heads.
 
@@ -88,8 +83,8 @@ def overall_scores(codebook: Codebook, cards: Sequence[HeadCard], scores: Sequen
     """
     scored = [(head, card, own) for head, card, own in zip(codebook.heads, cards, scores, strict=True) if own]
     counted = [(head, card, own) for head, card, own in scored if card.has_score] or scored
-    by_question = map_reduce(counted, lambda each: each[0].question.name, itemgetter(2), _means)
-    overall = _means(list(by_question.values()))
+    by_question = map_reduce(counted, lambda each: each[0].question.name, itemgetter(2), shared_means)
+    overall = shared_means(list(by_question.values()))
     if not codebook.names_heads:
         return overall
     of_questions = {f"f1_{name}": own[cards[0].task.headline] for name, own in by_question.items()}

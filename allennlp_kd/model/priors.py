@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 ESTIMATE = "estimate"
-ByHead = dict[int, np.ndarray]
+PriorsByHead = dict[int, np.ndarray]
 """Some heads' priors, by the head's position."""
 
 
@@ -51,7 +51,7 @@ def _completed(head: Head, shares: Mapping[int, float]) -> np.ndarray:
     return values / values.sum()
 
 
-def given_priors(priors: Any, model: "TrainedModel") -> Optional[ByHead]:
+def given_priors(priors: Any, model: "TrainedModel") -> Optional[PriorsByHead]:
     """Returns the shares of a dictionary or a pandas Series, for the heads that it names."""
     if priors is None or (isinstance(priors, str) and priors in ("", ESTIMATE)):
         return None
@@ -78,7 +78,7 @@ def given_priors(priors: Any, model: "TrainedModel") -> Optional[ByHead]:
     return {number: _completed(heads[number], of_head) for number, of_head in shares.items()}
 
 
-def estimated_priors(model: "TrainedModel", probabilities: np.ndarray) -> ByHead:
+def estimated_priors(model: "TrainedModel", probabilities: np.ndarray) -> PriorsByHead:
     """Returns the priors that the rows' probabilities suggest, for each head that is calibrated."""
     priors = {}
     for number, (card, of_head) in enumerate(model.card.by_head(probabilities)):
@@ -93,7 +93,7 @@ def estimated_priors(model: "TrainedModel", probabilities: np.ndarray) -> ByHead
     return priors
 
 
-def under_priors(model: "TrainedModel", priors: ByHead, probabilities: np.ndarray) -> np.ndarray:
+def under_priors(model: "TrainedModel", priors: PriorsByHead, probabilities: np.ndarray) -> np.ndarray:
     """Returns the model's probabilities, with those of the heads in `priors` moved to them."""
     moved = [
         class_mix.under_priors(of_head, np.array(card.priors), priors[number]) if number in priors else of_head

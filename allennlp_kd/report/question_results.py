@@ -13,7 +13,7 @@ import numpy as np
 from allennlp_kd.data.codebook import YES
 from allennlp_kd.report.predictions import HeldOutPredictions, is_scored
 from allennlp_kd.statistics.intervals import counts_by_unit, interval_of_counts
-from allennlp_kd.statistics.scores import Task
+from allennlp_kd.statistics.scores import Task, shared_means
 from allennlp_kd.statistics.units import unit_numbers
 from allennlp_kd.store.runs import PARTS, HeadResult, MemberResult, QuestionResult, Result, Scores
 
@@ -31,8 +31,8 @@ def mean_scores(heads: Sequence[HeadResult], scores: Sequence[Optional[Scores]])
     scored = [(head, own) for head, own in zip(heads, scores, strict=True) if own and is_scored(head)]
     if not scored or heads[0].label is None:
         return dict(scored[0][1]) if scored else {}
-    shared = [name for name in scored[0][1] if not name.startswith("f1_") and all(name in own for _, own in scored)]
-    means = {name: float(np.mean([own[name] for _, own in scored])) for name in shared}
+    shared = shared_means([own for _, own in scored])
+    means = {name: mean for name, mean in shared.items() if not name.startswith("f1_")}
     means[task_of(heads).headline] = means[heads[0].task.headline]
     return means | {f"f1_{head.label}": own[f"f1_{YES}"] for head, own in scored if f"f1_{YES}" in own}
 

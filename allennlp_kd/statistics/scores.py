@@ -38,6 +38,12 @@ def within_bounds(scores: dict[str, float]) -> dict[str, float]:
     return {name: float(np.clip(score, *bounds.get(name, (0, 1)))) for name, score in scores.items()}
 
 
+def shared_means(scores: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Returns the mean of each score that all have."""
+    shared = [name for name in scores[0] if all(name in own for own in scores)] if scores else []
+    return {name: float(np.mean([own[name] for own in scores])) for name in shared}
+
+
 @dataclass(frozen=True)
 class Task:
     """
